@@ -1,0 +1,16 @@
+pkg_check_modules(PROTOBUF_C REQUIRED IMPORTED_TARGET libprotobuf-c)
+find_program(PROTOC_C protoc-c REQUIRED)
+
+set(generated)
+foreach(schema map)
+  add_custom_command(
+    OUTPUT ${schema}.pb-c.c ${schema}.pb-c.h
+    COMMAND ${PROTOC_C} -I${CMAKE_CURRENT_SOURCE_DIR} --c_out=. ${schema}.proto
+    DEPENDS ${schema}.proto)
+  list(APPEND generated ${schema}.pb-c.c)
+  install(FILES ${schema}.proto DESTINATION ${CMAKE_INSTALL_DATADIR}/kblame)
+endforeach()
+
+add_library(kblame_schemas STATIC ${generated})
+target_include_directories(kblame_schemas SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(kblame_schemas PUBLIC PkgConfig::PROTOBUF_C)
