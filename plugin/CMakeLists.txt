@@ -1,0 +1,26 @@
+add_library(kblame_plugin SHARED recorder/graph.c recorder/opts.c recorder/recorder.c)
+target_include_directories(kblame_plugin PUBLIC include)
+target_link_libraries(kblame_plugin PRIVATE kblame_schemas Threads::Threads)
+set(exports ${CMAKE_CURRENT_SOURCE_DIR}/recorder/exports.map)
+target_link_options(kblame_plugin PRIVATE LINKER:--version-script=${exports} LINKER:-z,defs)
+set_target_properties(kblame_plugin PROPERTIES LINK_DEPENDS ${exports})
+
+# `kblame run` puts `boot` on PYTHONPATH, so that any Python finds the adapter.
+set(boot ${CMAKE_INSTALL_DATADIR}/kblame/boot)
+install(FILES boot/sitecustomize.py DESTINATION ${boot})
+install(DIRECTORY python/kblame DESTINATION ${boot} PATTERN __pycache__ EXCLUDE)
+set(packages ${boot}/kblame)
+
+if(SKBUILD)
+  # A wheel holds no links, so its library has no version in its name.
+  install(FILES boot/kblame.pth DESTINATION ${SKBUILD_PLATLIB_DIR})
+  install(DIRECTORY python/kblame DESTINATION ${SKBUILD_PLATLIB_DIR} PATTERN __pycache__ EXCLUDE)
+  list(APPEND packages ${SKBUILD_PLATLIB_DIR}/kblame)
+else()
+  set_target_properties(kblame_plugin PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+  install(TARGETS kblame_plugin)
+endif()
+install(DIRECTORY include/kblame TYPE INCLUDE)
+foreach(package IN LISTS packages)
+  install(PROGRAMS $<TARGET_FILE:kblame_plugin> DESTINATION ${package} RENAME libkblame_plugin.so)
+endforeach()

@@ -1,0 +1,155 @@
+/*
+ * libkblame_plugin: how a compiler tells kblame where its kernels came from.
+ *
+ * Describe a compiled graph with the kblame_graph_* functions, then hand it to a recorder, which
+ * appends it to this process's map file.
+ *
+ * Errors. A function that can fail returns a negative errno value and changes nothing. The library
+ * never prints, exits or starts a thread.
+ *
+ * Ownership. Strings and arrays are copied. A NULL string means an empty one.
+ *
+ * Threads. Any number of threads may share a recorder. A graph belongs to one thread at a time.
+ *
+ * Stability. Structs only grow at the end, and zero always means the default. Declare them with
+ * KBLAME_OPTS. A nonzero field that the loaded library does not know gives -E2BIG.
+ */
+#ifndef KBLAME_PLUGIN_H
+#define KBLAME_PLUGIN_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define KBLAME_API __attribute__((visibility("default")))
+
+/** Declare `struct TYPE NAME` with its size and the given designated fields. */
+#define KBLAME_OPTS(TYPE, NAME, ...) struct TYPE NAME = {.size = sizeof(struct TYPE), __VA_ARGS__}
+
+struct kblame_graph;
+struct kblame_recorder;
+
+enum kblame_phase {
+    KBLAME_PHASE_UNKNOWN = 0,
+    KBLAME_PHASE_FORWARD = 1, /**< Inference too. */
+    KBLAME_PHASE_BACKWARD = 2,
+    KBLAME_PHASE_OPTIMIZER = 3,
+};
+
+enum kblame_site_flag {
+    /** The site calls an operator, which launches kernels of its own choosing. */
+    KBLAME_SITE_LIBRARY = 1 << 0,
+    /** The site is in a branch or a loop, so one run may call it any number of times. */
+    KBLAME_SITE_CONDITIONAL = 1 << 1,
+};
+
+struct kblame_graph_opts {
+    size_t size;
+    const char *key;        /**< The compiler's own name for the generated code. */
+    const char *compile_id; /**< The compilation's name in the compiler's logs. */
+    uint64_t phase;         /**< An enum kblame_phase. */
+};
+
+/** One place in the user's program. */
+struct kblame_origin_opts {
+    size_t size;
+    const uint32_t *stack; /**< From kblame_graph_add_frame(), outermost first. */
+    size_t stack_count;
+    const char *module;            /**< A dotted path such as "attention.qkv". */
+    uint64_t root;                 /**< From kblame_graph_add_root(); 0 if `module` stands alone. */
+    const char *const *node_names; /**< The nodes of the compiler's graph that came from here. */
+    const char *const *node_ops;   /**< Their operators, such as "aten.addmm.default". */
+    size_t node_count;
+};
+
+/** One call that the generated code makes. */
+struct kblame_site_opts {
+    size_t size;
+    const char *name;        /**< As the generated code calls it. Required. */
+    const char *symbol;      /**< The kernel's name on the device, if that is not `name`. */
+    const char *event;       /**< The host event's name in a profile, if that is not `name`. */
+    const char *code;        /**< The generated code. Sites of one name need give it only once. */
+    const uint32_t *origins; /**< From kblame_graph_add_origin(). */
+    size_t origin_count;
+    uint32_t handle; /**< The compiler's number for the site; 0 if it has none. */
+    uint32_t flags;  /**< A set of enum kblame_site_flag. */
+};
+
+struct kblame_recorder_opts {
+    size_t size;
+    const char *producer; /**< The compiler and its version, such as "inductor 2.9.1". */
+};
+
+/**
+ * Start an empty graph. @p opts may be NULL.
+ * @param[out] out Set only on success. Release with kblame_graph_destroy().
+ */
+KBLAME_API int kblame_graph_create(const struct kblame_graph_opts *opts, struct kblame_graph **out);
+
+/** Release @p graph. Accepts NULL. */
+KBLAME_API void kblame_graph_destroy(struct kblame_graph *graph);
+
+/** Add a stack frame, whose source line is @p text. @return Its index, counted from 0. */
+KBLAME_API int kblame_graph_add_frame(struct kblame_graph *graph, const char *file, uint32_t line,
+                                      const char *function, const char *text);
+
+/**
+ * Add the path of a module that origins are relative to. A run marker can replace it run by run,
+ * for a graph that serves several modules. @return Its number, counted from 1.
+ */
+KBLAME_API int kblame_graph_add_root(struct kblame_graph *graph, const char *path);
+
+/** @return The origin's index, counted from 0; -EINVAL if it names an unknown frame or root. */
+KBLAME_API int kblame_graph_add_origin(struct kblame_graph *graph,
+                                       const struct kblame_origin_opts *opts);
+
+/**
+ * Add the next call site in launch order.
+ * @return Its index, counted from 0; -EINVAL if it has no name or names an unknown origin.
+ */
+KBLAME_API int kblame_graph_add_site(struct kblame_graph *graph,
+                                     const struct kblame_site_opts *opts);
+
+/**
+ * The id by which a run marker names @p graph: a hash of all but its key and compile id.
+ * @return A string that is valid until @p graph changes.
+ */
+KBLAME_API const char *kblame_graph_id(struct kblame_graph *graph);
+
+/**
+ * Prepare to write maps into @p directory. @p opts may be NULL.
+ *
+ * Nothing is created until the first record. Each process then gets its own file,
+ * kblame-HOST-PID[-N].kbmap, and so does a child that inherits the recorder through fork().
+ *
+ * @param[out] out Set only on success. Release with kblame_recorder_destroy().
+ */
+KBLAME_API int kblame_recorder_create(const char *directory,
+                                      const struct kblame_recorder_opts *opts,
+                                      struct kblame_recorder **out);
+
+/** Release @p recorder, which no thread may be using. Accepts NULL. There is nothing to flush. */
+KBLAME_API void kblame_recorder_destroy(struct kblame_recorder *recorder);
+
+/**
+ * Set this process's rank in a distributed job, before its first record. The default is the
+ * environment's RANK, or none.
+ */
+KBLAME_API void kblame_recorder_set_rank(struct kblame_recorder *recorder, int32_t rank);
+
+/** Append @p graph to the map. On success it is in the file, whatever becomes of the process. */
+KBLAME_API int kblame_recorder_write_graph(struct kblame_recorder *recorder,
+                                           struct kblame_graph *graph);
+
+/** Append the text of a file that frames name, so that reports do not need the file itself. */
+KBLAME_API int kblame_recorder_write_source(struct kblame_recorder *recorder, const char *path,
+                                            const void *text, size_t text_bytes);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,154 @@
+"""libkblame_plugin.so through ctypes. The structs mirror include/kblame/plugin.h."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import os
+from collections.abc import Sequence
+from ctypes import POINTER, byref, c_char_p, c_int32, c_size_t, c_uint32, c_uint64, c_void_p
+from typing import Any
+
+_PHASES = {"forward": 1, "backward": 2, "optimizer": 3}
+_SITE_LIBRARY = 1
+_SITE_CONDITIONAL = 2
+
+
+class _Opts(ctypes.Structure):
+    _fields_ = (("size", c_size_t),)
+
+    def __init__(self, **fields: Any) -> None:
+        super().__init__(ctypes.sizeof(self), **fields)
+
+
+class _GraphOpts(_Opts):
+    _fields_ = (("key", c_char_p), ("compile_id", c_char_p), ("phase", c_uint64))
+
+
+class _OriginOpts(_Opts):
+    _fields_ = (
+        ("stack", POINTER(c_uint32)),
+        ("stack_count", c_size_t),
+        ("module", c_char_p),
+        ("root", c_uint64),
+        ("node_names", POINTER(c_char_p)),
+        ("node_ops", POINTER(c_char_p)),
+        ("node_count", c_size_t),
+    )
+
+
+class _SiteOpts(_Opts):
+    _fields_ = (
+        ("name", c_char_p),
+        ("symbol", c_char_p),
+        ("event", c_char_p),
+        ("code", c_char_p),
+        ("origins", POINTER(c_uint32)),
+        ("origin_count", c_size_t),
+        ("handle", c_uint32),
+        ("flags", c_uint32),
+    )
+
+
+class _RecorderOpts(_Opts):
+    _fields_ = (("producer", c_char_p),)
+
+
+@functools.cache
+def _library() -> ctypes.CDLL:
+    library = ctypes.CDLL(os.path.join(os.path.dirname(__file__), "libkblame_plugin.so"))
+    library.kblame_graph_id.restype = c_char_p
+    return library
+
+
+def _checked(status: int) -> int:
+    if status < 0:
+        raise OSError(-status, os.strerror(-status))
+    return status
+
+
+def _bytes(text: str) -> bytes:
+    return text.encode(errors="surrogateescape")
+
+
+def _array(item_type: Any, items: Sequence[Any]) -> Any:
+    return (item_type * len(items))(*items)
+
+
+class Graph:
+    def __init__(self, key: str, compile_id: str, phase: str) -> None:
+        self.pointer = c_void_p()
+        opts = _GraphOpts(key=_bytes(key), compile_id=_bytes(compile_id), phase=_PHASES[phase])
+        _checked(_library().kblame_graph_create(byref(opts), byref(self.pointer)))
+
+    def close(self) -> None:
+        _library().kblame_graph_destroy(self.pointer)
+        self.pointer = c_void_p()
+
+    def id(self) -> str:
+        return str(_library().kblame_graph_id(self.pointer), "ascii")
+
+    def add_frame(self, file: str, line: int, function: str, text: str) -> int:
+        arguments = _bytes(file), c_uint32(line), _bytes(function), _bytes(text)
+        return _checked(_library().kblame_graph_add_frame(self.pointer, *arguments))
+
+    def add_root(self, path: str) -> int:
+        return _checked(_library().kblame_graph_add_root(self.pointer, _bytes(path)))
+
+    def add_origin(
+        self, stack: Sequence[int], module: str, root: int, nodes: Sequence[tuple[str, str]]
+    ) -> int:
+        opts = _OriginOpts(
+            stack=_array(c_uint32, stack),
+            stack_count=len(stack),
+            module=_bytes(module),
+            root=root,
+            node_names=_array(c_char_p, [_bytes(name) for name, _ in nodes]),
+            node_ops=_array(c_char_p, [_bytes(op) for _, op in nodes]),
+            node_count=len(nodes),
+        )
+        return _checked(_library().kblame_graph_add_origin(self.pointer, byref(opts)))
+
+    def add_site(
+        self,
+        name: str,
+        origins: Sequence[int],
+        *,
+        symbol: str,
+        event: str,
+        code: str,
+        handle: int,
+        library: bool,
+        conditional: bool,
+    ) -> int:
+        opts = _SiteOpts(
+            name=_bytes(name),
+            symbol=_bytes(symbol),
+            event=_bytes(event),
+            code=_bytes(code),
+            origins=_array(c_uint32, origins),
+            origin_count=len(origins),
+            handle=handle,
+            flags=library * _SITE_LIBRARY | conditional * _SITE_CONDITIONAL,
+        )
+        return _checked(_library().kblame_graph_add_site(self.pointer, byref(opts)))
+
+
+class Recorder:
+    """Lives as long as the process: there is nothing to flush, and threads may be using it."""
+
+    def __init__(self, directory: str, producer: str) -> None:
+        self._pointer = c_void_p()
+        opts = _RecorderOpts(producer=_bytes(producer))
+        create = _library().kblame_recorder_create
+        _checked(create(os.fsencode(directory), byref(opts), byref(self._pointer)))
+
+    def set_rank(self, rank: int) -> None:
+        _library().kblame_recorder_set_rank(self._pointer, c_int32(rank))
+
+    def write_graph(self, graph: Graph) -> None:
+        _checked(_library().kblame_recorder_write_graph(self._pointer, graph.pointer))
+
+    def write_source(self, path: str, text: bytes) -> None:
+        write = _library().kblame_recorder_write_source
+        _checked(write(self._pointer, _bytes(path), text, c_size_t(len(text))))

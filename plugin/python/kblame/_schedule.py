@@ -1,0 +1,137 @@
+"""A compiled graph's call sites in launch order, and how they reach the map."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import json
+import linecache
+from collections import defaultdict
+from typing import Any, NamedTuple
+
+from . import _library, _output
+from ._origins import Frame, ModulePath, OriginTable, Place, Stack
+from ._warnings import warn_once
+
+# Part of the compile caches' keys. Raise it when what is cached, or the code we add, changes.
+FORMAT = 1
+
+
+class Node(NamedTuple):
+    name: str
+    op: str
+    place: Place
+    calls: tuple[Place, ...] = ()  # The region calls that lead to it, innermost first.
+
+
+class Site(NamedTuple):
+    name: str
+    nodes: tuple[Node, ...]
+    library: bool = False
+    conditional: bool = False
+    symbol: str = ""
+    event: str = ""
+    handle: int = 0
+
+
+@dataclasses.dataclass
+class Schedule:
+    sites: list[Site]
+    code: dict[str, str]  # By site name.
+    host_kernels: list[str]  # Generated kernels that leave no event in a profile by themselves.
+    backward: bool
+    table: OriginTable  # As it was when the code was generated.
+    traced: bool  # Whether that was a traced program's table, which a later trace can replace.
+
+    def dumps(self) -> str:
+        """Text for a cache entry, which must load in processes that have no kblame."""
+        table = self.table
+        lists = table.stacks, table.modules, table.roots, list(table.first_call.items())
+        return json.dumps(vars(self) | {"table": lists})
+
+    @classmethod
+    def loads(cls, text: str) -> Schedule:
+        fields = json.loads(text)
+        stacks, modules, roots, first_call = fields["table"]
+        fields["table"] = OriginTable(
+            [tuple(Frame(*frame) for frame in stack) for stack in stacks],
+            [ModulePath(*module) for module in modules],
+            roots,
+            {Place(*inner): Place(*call) for inner, call in first_call},
+        )
+        fields["sites"] = [
+            Site(name, tuple(_load_node(*node) for node in nodes), *rest)
+            for name, nodes, *rest in fields["sites"]
+        ]
+        return cls(**fields)
+
+
+def _load_node(name: str, op: str, place: Any, calls: Any) -> Node:
+    return Node(name, op, Place(*place), tuple(Place(*call) for call in calls))
+
+
+class MapWriter:
+    """Writes schedules, and the source files that they name, to the process's map."""
+
+    def __init__(self, producer: str, own_files: tuple[str, ...]) -> None:
+        self._producer = producer
+        self._own_files = own_files  # Prefixes of the paths whose text is not worth keeping.
+        self._recorders: dict[str, _library.Recorder] = {}
+        self._sources: set[tuple[str, str, int]] = set()
+
+    def write(self, schedule: Schedule, *, key: str, compile_id: str, phase: str, rank: int) -> str:
+        """Returns the graph's id."""
+        directory = _output.directory()
+        if directory not in self._recorders:
+            self._recorders[directory] = _library.Recorder(directory, self._producer)
+        recorder = self._recorders[directory]
+        recorder.set_rank(rank)
+        with contextlib.closing(_library.Graph(key, compile_id, phase)) as graph:
+            files = _describe(schedule, graph)
+            try:
+                recorder.write_graph(graph)
+                for file in files:
+                    self._write_source(recorder, directory, file)
+            except OSError as error:
+                warn_once(f"cannot write the map into {directory}", str(error.strerror))
+            return graph.id()
+
+    def _write_source(self, recorder: _library.Recorder, directory: str, file: str) -> None:
+        text = "" if file.startswith(self._own_files) else "".join(linecache.getlines(file))
+        if text and (version := (directory, file, hash(text))) not in self._sources:
+            self._sources.add(version)
+            recorder.write_source(file, text.encode(errors="surrogateescape"))
+
+
+def _describe(schedule: Schedule, graph: _library.Graph) -> list[str]:
+    """Fill `graph`. Returns the files that it names."""
+    frames: dict[Frame, int] = {}
+
+    def frame_index(frame: Frame) -> int:
+        if frame not in frames:
+            text = linecache.getline(frame.file, frame.line).strip()
+            frames[frame] = graph.add_frame(*frame, text)
+        return frames[frame]
+
+    for root in schedule.table.roots:
+        graph.add_root(root)
+    unwritten_code = dict(schedule.code)
+    for site in schedule.sites:
+        nodes: defaultdict[tuple[Stack, ModulePath], list[tuple[str, str]]] = defaultdict(list)
+        for node in site.nodes:
+            nodes[schedule.table.resolve(node.place, node.calls)].append((node.name, node.op))
+        origins = [
+            graph.add_origin([frame_index(f) for f in stack], module.path, module.root, members)
+            for (stack, module), members in nodes.items()
+        ]
+        graph.add_site(
+            site.name,
+            origins,
+            symbol=site.symbol,
+            event=site.event,
+            code=unwritten_code.pop(site.name, ""),
+            handle=site.handle,
+            library=site.library,
+            conditional=site.conditional,
+        )
+    return list(dict.fromkeys(frame.file for frame in frames))

@@ -1,0 +1,51 @@
+"""The adapter to PyTorch. No other part of kblame knows PyTorch's private names.
+
+tracing    Dynamo: the stacks and modules of the program that is being compiled
+nodes      which FX nodes a kernel runs
+codegen    Inductor's scheduler: call sites in launch order
+compiling  the compiler's entry points and caches
+running    markers in a profile
+modules    the path of a module instance
+"""
+
+from __future__ import annotations
+
+import sys
+
+from .._imports import when_imported
+
+# PyTorch's module: our module, and its function that hooks the former once it is imported.
+HOOKS = {
+    "torch._dynamo.variables.nn_module": ("tracing", "hook_module_calls"),
+    "torch._inductor.pattern_matcher": ("tracing", "hook_patterns"),
+    "torch._inductor.scheduler": ("codegen", "hook_scheduler"),
+    "torch._inductor.codegen.wrapper": ("codegen", "hook_wrapper"),
+    "torch._inductor.codegen.cpp": ("codegen", "hook_cpp"),
+    "torch._inductor.codegen.simd": ("codegen", "hook_simd"),
+    "torch._inductor.config": ("compiling", "hook_config"),
+    "torch._inductor.codecache": ("compiling", "hook_cache_keys"),
+    "torch._inductor.compile_fx": ("compiling", "hook_compile_fx"),
+    "torch._inductor.output_code": ("compiling", "hook_output_code"),
+}
+
+_installed = False
+
+
+def install() -> None:
+    global _installed
+    if not _installed:
+        _installed = True
+        for name in HOOKS:
+            when_imported(name, lambda _, name=name: _hook(name))  # type: ignore[misc]
+
+
+def _hook(name: str) -> None:
+    import importlib
+
+    from .._warnings import describe, warn_once
+
+    ours, function = HOOKS[name]
+    try:
+        getattr(importlib.import_module(f"{__name__}.{ours}"), function)(sys.modules[name])
+    except Exception as error:
+        warn_once(f"cannot hook {name}, so maps will be incomplete", describe(error))

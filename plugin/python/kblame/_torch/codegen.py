@@ -1,0 +1,338 @@
+"""Collects a graph's call sites while Inductor generates its code, which is in launch order."""
+
+from __future__ import annotations
+
+import contextlib
+import contextvars
+import functools
+import re
+from collections.abc import Callable, Iterator
+from typing import Any, Concatenate, ParamSpec
+
+import torch
+
+from .._origins import NOWHERE
+from .._schedule import Node, Schedule, Site
+from .._warnings import describe, warn_once
+from . import cpp_wrapper, nodes, tracing
+from .hooks import around, private
+
+_Arguments = ParamSpec("_Arguments")
+
+# Calls on tensors that Inductor writes beside a generated kernel, such as to clear its workspace.
+_TENSOR_METHOD = re.compile(r"\.(zero_|sum|amax|amin|prod|any|to|copy_)\(")
+_TRITON_FUNCTION = re.compile(r"\s*async_compile\.triton\('(\w+)'|.*?^def (\w+)\(", re.S | re.M)
+_QUOTED_CODE = re.compile(r"async_compile\.\w+\(.*?'''\n?(.*)'''", re.S)
+
+# Externs that are not one operator under their own name, and the operator that does their work.
+_EXTERN_OPERATORS = {
+    "bias_addmm": "aten::addmm",
+    "call_aten_dw": "aten::convolution_backward",
+    "call_aten_dx": "aten::convolution_backward",
+    "conv1x1_via_mm": "aten::matmul",
+    "scaled_mm_v2_choice": "aten::_scaled_mm_v2",
+    "scaled_mm_with_output_scale": "aten::_scaled_mm",
+}
+# IR nodes whose code calls something other than their kernel name.
+_IR_CALLS = {
+    "DeviceCopy": "aten.copy_",
+    "DynamicScalar": "aten.item",
+    "InplaceCopyFallback": "aten.copy_",
+}
+
+_collector: contextvars.ContextVar[_Collector | None] = contextvars.ContextVar(
+    "kblame_sites", default=None
+)
+
+
+def _step(
+    method: Callable[Concatenate[_Collector, _Arguments], None],
+) -> Callable[Concatenate[_Collector, _Arguments], None]:
+    """A schedule with a gap would misplace its neighbours, so one failure spoils all of it."""
+
+    @functools.wraps(method)
+    def call(self: _Collector, /, *args: _Arguments.args, **kwargs: _Arguments.kwargs) -> None:
+        try:
+            if not self.top.failed:
+                method(self, *args, **kwargs)
+        except Exception as error:
+            self.top.failed = True
+            warn_once("a graph is missing from the map", describe(error))
+
+    return call
+
+
+class _Collector:
+    """The sites of one graph, or of one of its subgraphs."""
+
+    def __init__(self, scheduler: Any, graph: Any, parent: _Collector | None) -> None:
+        self.scheduler = scheduler
+        self.graph = graph
+        self.top: _Collector = parent.top if parent else self
+        self.sites: list[Site] = []
+        self.pending: list[Any] | None = None  # The next kernel's nodes, if not the current ones.
+        self.combo_parts: list[list[Any]] = []
+        self.in_library_call = False
+        # The rest is kept by the top graph for all.
+        self.failed = False
+        self.subgraphs: dict[str, list[Site]] = {}
+        self.code: dict[str, str] = {}
+        self.symbols: dict[str, str] = {}
+        self.host_kernels: dict[str, None] = {}
+
+    @functools.cached_property
+    def program(self) -> tracing.Program:
+        if self.top is not self:
+            return self.top.program
+        return tracing.current.get() or tracing.Program(self.graph.orig_gm, traced=False)
+
+    def _nodes(self, operators: dict[Any, str]) -> tuple[Node, ...]:
+        return tuple(Node(n.name, op, self.program.place(n)) for n, op in operators.items())
+
+    def _operator_nodes(self, kernel: Any) -> tuple[Node, ...]:
+        return self._nodes({node: nodes.operator_name(node) for node in nodes.of_operator(kernel)})
+
+    def _kernel_nodes(self) -> tuple[Node, ...]:
+        return self._nodes(nodes.of_kernel(self.pending or [self.scheduler.current_node]))
+
+    @_step
+    def begin(self) -> None:
+        if self.top is self:
+            cpp_wrapper.declare_event(self.graph)
+
+    @_step
+    def before_line(self, wrapper: Any, line: Any) -> None:
+        kind = type(line).__name__
+        if kind == "KernelDefinitionLine":
+            self._define(line.kernel_name, line.kernel_body)
+        elif kind == "KernelCallLine":
+            self._call_kernel(wrapper, line)
+        elif kind == "str" and not (self.in_library_call or self.graph.cpp_wrapper):
+            for method in _TENSOR_METHOD.findall("" if line.lstrip()[:1] == "#" else line):
+                self.sites.append(Site(f"aten.{method}", self._kernel_nodes(), library=True))
+
+    @_step
+    def after_line(self, line: Any) -> None:
+        if type(line).__name__ == "KernelCallLine" and line.device.type == "cpu":
+            cpp_wrapper.end_event(self.graph)
+
+    def _define(self, name: str, body: str) -> None:
+        quoted = _QUOTED_CODE.match(body.lstrip())
+        self.top.code[name] = (quoted[1] if quoted else body).strip()
+        if "@triton" in body and (function := _TRITON_FUNCTION.match(body)):
+            self.top.symbols[name] = function[1] or function[2]
+
+    def _call_kernel(self, wrapper: Any, line: Any) -> None:
+        if self.combo_parts:
+            self.pending = self.combo_parts.pop(0)
+        members = self._kernel_nodes()
+        choices = _multi_kernel_choices(wrapper, line.kernel_name)
+        for name in choices or [line.kernel_name]:
+            symbol = self.top.symbols.get(name, name)
+            symbol = "" if symbol == name else symbol
+            self.sites.append(Site(name, members, conditional=bool(choices), symbol=symbol))
+        if not line.triton and not choices and not self.graph.cpp_wrapper:
+            self.top.host_kernels[line.kernel_name] = None
+        if line.device.type == "cpu":
+            cpp_wrapper.begin_event(self.graph, line.kernel_name)
+
+    @_step
+    def before_extern(self, kernel: Any) -> None:
+        if name := _library_call(kernel):
+            event = _event_name(name, kernel)
+            self.sites.append(Site(name, self._operator_nodes(kernel), library=True, event=event))
+            cpp_wrapper.begin_event(self.graph, event or name)
+
+    @_step
+    def after_extern(self, kernel: Any) -> None:
+        if _library_call(kernel):
+            cpp_wrapper.end_event(self.graph)
+        elif _is(kernel, "Conditional", "Switch"):
+            if _is(getattr(kernel, "selector", None) or kernel.predicate, "ShapeAsConstantBuffer"):
+                choice = []
+            else:
+                choice = [Site("aten.item", self._operator_nodes(kernel), library=True)]
+            branches = getattr(kernel, "branches", None)
+            branches = branches or (kernel.true_subgraph, kernel.false_subgraph)
+            inner = [site for branch in branches for site in self._inline(kernel, branch.graph)]
+            self.sites += [*choice, *_conditional(inner)]
+        elif _is(kernel, "WhileLoop"):
+            test = self._inline(kernel, kernel.cond_subgraph.graph)
+            test.append(Site("aten.is_nonzero", self._operator_nodes(kernel), library=True))
+            self.sites += _conditional(test + self._inline(kernel, kernel.body_subgraph.graph))
+        elif _is(kernel, "InvokeSubgraph"):
+            self.sites += self._inline(kernel, kernel.subgraph.graph, region=True)
+        elif _is(kernel, "SubgraphBuffer"):
+            members = self._operator_nodes(kernel)
+            self.sites += [s._replace(nodes=members) for s in self._inline(kernel, kernel.subgraph)]
+
+    def _inline(self, kernel: Any, subgraph: Any, *, region: bool = False) -> list[Site]:
+        call = next((node.place for node in self._operator_nodes(kernel)), NOWHERE)
+
+        def called(node: Node) -> Node:
+            if node.place == NOWHERE and not node.calls:
+                return node._replace(place=call)
+            return node._replace(calls=(*node.calls, call)) if region else node
+
+        sites = self.top.subgraphs[subgraph.name]
+        return [site._replace(nodes=tuple(map(called, site.nodes))) for site in sites]
+
+    @_step
+    def finish(self) -> None:
+        if self.top is not self:
+            self.top.subgraphs[self.graph.name] = self.sites
+            return
+        sites = [site._replace(nodes=_known(site.nodes)) for site in self.sites]
+        self.graph.kblame_schedule = schedule = Schedule(
+            sites,
+            self.code,
+            list(self.host_kernels),
+            backward=self.graph.is_backward,
+            table=self.program.table,
+            traced=self.program.traced,
+        )
+        if self.graph.aot_mode and self.graph.cpp_wrapper:
+            cpp_wrapper.publish_package(self.graph, schedule)
+
+
+def _known(members: tuple[Node, ...]) -> tuple[Node, ...]:
+    """Nodes of unknown origin are left out where there are others."""
+    return tuple(node for node in members if node.place != NOWHERE) or members
+
+
+def _conditional(sites: list[Site]) -> list[Site]:
+    return [site._replace(conditional=True) for site in sites]
+
+
+def _is(kernel: Any, *class_names: str) -> bool:
+    return any(base.__name__ in class_names for base in type(kernel).__mro__)
+
+
+def _multi_kernel_choices(wrapper: Any, name: str) -> tuple[str, ...]:
+    """The kernels among which `name` chooses at run time, if it does."""
+    for key, dispatcher in wrapper.multi_kernel_state.subkernel_to_kernel_name.items():
+        if dispatcher == name:
+            return tuple(key[-1] if isinstance(key[-1], tuple) else key)
+    return ()
+
+
+def _library_call(kernel: Any) -> str | None:
+    """The name under which the wrapper calls an operator for this IR node, if it calls one."""
+    for class_name, name in _IR_CALLS.items():
+        if _is(kernel, class_name):
+            return name
+    if _is(kernel, "MemoryCheckKernel", "UserDefinedTritonKernel"):
+        return None
+    return getattr(kernel, "python_kernel_name", None)
+
+
+def _event_name(name: str, kernel: Any) -> str:
+    """The operator that a profile shows for a library call."""
+    if (extern := name.removeprefix("extern_kernels.")) != name:
+        function = getattr(private("_inductor.select_algorithm").extern_kernels, extern, None)
+        if extern in _EXTERN_OPERATORS:
+            return _EXTERN_OPERATORS[extern]
+        if getattr(function, "__module__", None) == "torch":
+            return f"aten::{function.__name__}"  # type: ignore[union-attr]
+        operator = getattr(function, "overloadpacket", function)
+        return str(getattr(operator, "_qualified_op_name", ""))
+    if name.startswith("torch.ops.higher_order."):  # Such as run_and_save_rng_state(op, ...).
+        inner = (arg for arg in kernel.constant_args if isinstance(arg, torch._ops.OpOverload))
+        return next((str(operator._schema.name) for operator in inner), "")
+    if name.startswith(("torch.ops.", "aten.")):
+        return "::".join(name.removeprefix("torch.ops.").split(".")[:2])
+    return ""
+
+
+def _active() -> _Collector | None:
+    """None while Inductor generates code for something else, such as a benchmark."""
+    collector = _collector.get()
+    if collector and collector.graph is private("_inductor.virtualized").V.graph:
+        return collector
+    return None
+
+
+def hook_scheduler(scheduler: Any) -> None:
+    around(scheduler.Scheduler, "codegen", _codegen)
+    around(scheduler.Scheduler, "codegen_extern_call", _codegen_extern_call)
+
+
+def _codegen(original: Callable[..., Any], scheduler: Any, *args: Any, **kwargs: Any) -> Any:
+    outer = _collector.get()
+    parent = outer if outer and outer.in_library_call else None
+    collector = _Collector(scheduler, private("_inductor.virtualized").V.graph, parent)
+    token = _collector.set(collector)
+    try:
+        collector.begin()
+        result = original(scheduler, *args, **kwargs)
+        collector.finish()
+        return result
+    finally:
+        _collector.reset(token)
+
+
+def _codegen_extern_call(
+    original: Callable[..., Any], scheduler: Any, scheduled: Any, *args: Any, **kwargs: Any
+) -> Any:
+    if not (collector := _active()):
+        return original(scheduler, scheduled, *args, **kwargs)
+    collector.in_library_call = True
+    collector.before_extern(scheduled.node)
+    result = original(scheduler, scheduled, *args, **kwargs)
+    collector.after_extern(scheduled.node)
+    collector.in_library_call = False
+    return result
+
+
+def hook_wrapper(wrapper: Any) -> None:
+    wrapper.KernelCallLine, wrapper.KernelDefinitionLine  # noqa: B018 - we go by these names.
+    around(wrapper.PythonWrapperCodegen, "writeline", _writeline)
+
+
+def _writeline(original: Callable[..., Any], wrapper: Any, line: Any) -> Any:
+    if not (collector := _active()):
+        return original(wrapper, line)
+    collector.before_line(wrapper, line)
+    result = original(wrapper, line)
+    collector.after_line(line)
+    return result
+
+
+@contextlib.contextmanager
+def _kernels_from(scheduled_nodes: list[Any] | None) -> Iterator[None]:
+    collector = _active()
+    if collector:
+        collector.pending = scheduled_nodes
+    try:
+        yield
+    finally:
+        if collector:
+            collector.pending, collector.combo_parts = None, []
+
+
+def hook_cpp(cpp: Any) -> None:
+    """A C++ kernel gathers nodes until it is flushed."""
+
+    def flush(original: Callable[..., Any], scheduling: Any) -> Any:
+        group = getattr(scheduling, "kernel_group", None)
+        with _kernels_from(getattr(group, "scheduled_nodes", None)):
+            return original(scheduling)
+
+    around(cpp.CppScheduling, "flush", flush)
+
+
+def hook_simd(simd: Any) -> None:
+    """A combo or foreach node becomes several kernels, each with a part of its nodes."""
+
+    def codegen(original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        with _kernels_from(None):
+            return original(*args, **kwargs)
+
+    def generate(original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        kernels = original(*args, **kwargs)
+        if collector := _active():
+            collector.combo_parts = [list(kernel[-1]) for kernel in kernels]
+        return kernels
+
+    around(simd.SIMDScheduling, "codegen_combo_kernel", codegen)
+    around(simd.SIMDScheduling, "generate_combo_kernel_code", generate)

@@ -1,0 +1,71 @@
+"""Reads the live Python stack around a compiled function."""
+
+from __future__ import annotations
+
+import inspect
+import re
+import sys
+from collections.abc import Iterator
+from types import FrameType
+from typing import Any
+
+import torch
+
+from . import modules
+from .hooks import OWN_FILES
+
+_RESUME_PREFIX = "torch_dynamo_resume_in_"
+_RESUME_NAME = re.compile(rf"(?:{_RESUME_PREFIX})+(.*?)(?:_at_\d+)+")
+
+
+def function_name(name: str) -> str:
+    """The user's name for a function that Dynamo may have continued after a graph break."""
+    found = _RESUME_NAME.fullmatch(name)
+    return found[1] if found else name
+
+
+def outwards(frame: FrameType | None) -> Iterator[FrameType]:
+    while frame is not None:
+        yield frame
+        frame = frame.f_back
+
+
+def variables(frame: FrameType) -> dict[str, Any]:
+    code = frame.f_code
+    snapshot = frame.f_locals
+    found = dict(snapshot)
+    # Before Python 3.13 the frame keeps the snapshot, and with it tensors that it has dropped.
+    if sys.version_info < (3, 13) and code.co_flags & inspect.CO_OPTIMIZED:
+        if "locals" not in code.co_names and "vars" not in code.co_names:
+            for name in (*code.co_varnames, *code.co_cellvars, *code.co_freevars):
+                snapshot.pop(name, None)
+    return found
+
+
+def owners(frame: FrameType | None) -> Iterator[Any]:
+    """The modules and optimizers whose methods are running, innermost first."""
+    for outer in outwards(frame):
+        code = outer.f_code
+        if "self" in code.co_varnames or "self" in code.co_freevars:
+            owner = variables(outer).get("self")
+            if issubclass(type(owner), torch.nn.Module | torch.optim.Optimizer):
+                yield owner
+
+
+def running_modules(frame: FrameType | None) -> Iterator[Any]:
+    return filter(modules.is_module, owners(frame))
+
+
+def caller(traced: FrameType) -> FrameType | None:
+    """The innermost frame outside PyTorch that called the function which `traced` is a part of."""
+    name = traced.f_code.co_name
+    function = traced.f_code.co_filename, function_name(name)
+    for frame in outwards(traced.f_back):
+        code = frame.f_code
+        if code.co_filename.startswith(OWN_FILES):
+            continue
+        continued = name.startswith(_RESUME_PREFIX)
+        if not continued or (code.co_filename, function_name(code.co_name)) != function:
+            return frame
+        name = code.co_name
+    return None

@@ -1,0 +1,80 @@
+"""Finds the path of a module instance, as its model's `named_modules()` spells it.
+
+A module does not know its parent, and hooks on construction would be traced by Dynamo. So the
+models are found among the garbage collector's objects, which costs about one full collection.
+"""
+
+from __future__ import annotations
+
+import gc
+import weakref
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import torch
+
+from .._origins import join_paths
+
+_COMPILER_PACKAGES = ("torch._dynamo", "torch._export", "torch._functorch", "torch.fx")
+
+# By id(), since a module may define __eq__.
+_paths: dict[int, tuple[weakref.ref[Any], str]] = {}
+
+
+def is_module(value: object) -> bool:
+    return issubclass(type(value), torch.nn.Module)  # isinstance() would wake lazy proxies.
+
+
+def _children(module: Any) -> Iterator[tuple[str, Any]]:
+    for name, child in list(vars(module).get("_modules", {}).items()):
+        if is_module(child):
+            yield "" if name == "_orig_mod" else name, child
+
+
+def descendants(top: Any) -> dict[int, tuple[Any, str]]:
+    """`top` and the modules below it, by id, each with its first path."""
+    found: dict[int, tuple[Any, str]] = {}
+    pending = [(top, "")]
+    while pending:
+        module, path = pending.pop()
+        if id(module) not in found:
+            found[id(module)] = module, path
+            pending += [(child, join_paths(path, name)) for name, child in _children(module)][::-1]
+    return found
+
+
+def _is_users(module: Any) -> bool:
+    made_by_compiler = str(type(module).__module__).startswith(_COMPILER_PACKAGES)
+    return not made_by_compiler or "_orig_mod" in vars(module).get("_modules", ())
+
+
+def scan(running: Iterable[Any] = ()) -> None:
+    """Index every model. The `running` modules are added, since gc.freeze() hides objects."""
+    global _paths
+    base = torch.nn.Module
+    modules = [item for item in gc.get_objects() if issubclass(type(item), base)]
+    modules += running
+    modules += [module for reference, _ in _paths.values() if (module := reference()) is not None]
+    unique = {id(module): module for module in modules if _is_users(module)}
+    inner = {id(child) for module in unique.values() for _, child in _children(module)}
+    trees = [descendants(module) for key, module in unique.items() if key not in inner]
+    # A module that several models share takes its path from the largest.
+    _paths = {
+        key: (weakref.ref(module), path)
+        for tree in sorted(trees, key=len)
+        for key, (module, path) in tree.items()
+    }
+
+
+def known_path(module: Any) -> str | None:
+    reference, path = _paths.get(id(module), (None, None))
+    return path if reference is not None and reference() is module else None
+
+
+def path_of(module: Any, running: Iterable[Any] = ()) -> str:
+    path = known_path(module)
+    if path is None:
+        scan([module, *running])
+        path = known_path(module) or ""
+        _paths[id(module)] = weakref.ref(module), path
+    return path

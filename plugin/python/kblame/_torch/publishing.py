@@ -1,0 +1,46 @@
+"""Completes a schedule with what PyTorch knows of this process, and writes it to the map."""
+
+from __future__ import annotations
+
+import torch
+
+from .._schedule import MapWriter, Schedule
+from .hooks import OWN_FILES, private
+
+_writer = MapWriter(f"inductor {torch.__version__}", OWN_FILES)
+
+
+def provenance_level() -> int:
+    return int(private("_inductor.config").trace.provenance_tracking_level)
+
+
+def add_handles(schedule: Schedule) -> None:
+    """Give sites the numbers that they have in PyTorch's own log, if it numbered them."""
+    if not provenance_level():
+        return
+    known = private("_inductor.debug")._inductor_triton_kernel_to_post_grad_node_info
+    handles: dict[tuple[str, str], list[int]] = {}
+    for label, node_names in known.items():
+        name, _, handle = label.rpartition(":")
+        for node_name in node_names if handle.isdigit() else ():
+            handles.setdefault((name, node_name), []).append(int(handle))
+    taken: set[int] = set()
+    # Backwards, since the table may still hold the previous graph, with lower numbers.
+    for index, site in reversed(list(enumerate(schedule.sites))):
+        found = [set(handles.get((site.name, node.name), ())) for node in site.nodes]
+        if found and (free := set.intersection(*found) - taken):
+            taken.add(max(free))
+            schedule.sites[index] = site._replace(handle=max(free))
+
+
+def write(schedule: Schedule, *, key: str, phase: str) -> str:
+    """Returns the graph's id."""
+    compile_id = torch._guards.CompileContext.current_compile_id()
+    distributed = torch.distributed.is_available() and torch.distributed.is_initialized()
+    return _writer.write(
+        schedule,
+        key=key,
+        compile_id="" if compile_id is None else str(compile_id),
+        phase=phase,
+        rank=torch.distributed.get_rank() if distributed else -1,
+    )

@@ -1,0 +1,248 @@
+/*
+ * Appends records to this process's map file.
+ *
+ * The file is opened for each record and closed again. Records are rare, and so there is no
+ * descriptor for a child to inherit or for the host program to close behind our back.
+ */
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <pthread.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "graph.h"
+#include "opts.h"
+
+#define MAP_VERSION 1
+#define NO_RANK (-1)
+#define APPEND_FLAGS (O_WRONLY | O_APPEND | O_CLOEXEC)
+
+struct kblame_recorder {
+    char *directory; // Absolute, since the process may change its own.
+    char *producer;
+    int32_t rank;
+    pid_t owner; // The process that `path` belongs to; 0 before the first record.
+    char path[PATH_MAX];
+};
+
+// One lock for all recorders, held across fork() so that no child is born with it taken.
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+static void take_lock(void)
+{
+    pthread_mutex_lock(&lock);
+}
+
+static void drop_lock(void)
+{
+    pthread_mutex_unlock(&lock);
+}
+
+__attribute__((constructor)) static void guard_forks(void)
+{
+    pthread_atfork(take_lock, drop_lock, drop_lock);
+}
+
+static char *absolute_path(const char *path)
+{
+    if (path[0] == '/')
+        return strdup(path);
+    char *current = getcwd(NULL, 0);
+    char *joined = NULL;
+    if (current && asprintf(&joined, "%s/%s", current, path) < 0)
+        joined = NULL;
+    free(current);
+    return joined;
+}
+
+int kblame_recorder_create(const char *directory, const struct kblame_recorder_opts *opts,
+                           struct kblame_recorder **out)
+{
+    struct kblame_recorder_opts known;
+    int status = opts_copy(opts, &known, sizeof(known));
+    if (status)
+        return status;
+    if (!directory || !*directory || !out)
+        return -EINVAL;
+
+    struct kblame_recorder *recorder = calloc(1, sizeof(*recorder));
+    if (!recorder)
+        return -ENOMEM;
+    recorder->rank = NO_RANK;
+    recorder->producer = strdup(known.producer ? known.producer : "");
+    recorder->directory = recorder->producer ? absolute_path(directory) : NULL;
+    if (!recorder->directory) {
+        status = -errno;
+        kblame_recorder_destroy(recorder);
+        return status;
+    }
+    *out = recorder;
+    return 0;
+}
+
+void kblame_recorder_destroy(struct kblame_recorder *recorder)
+{
+    if (!recorder)
+        return;
+    free(recorder->directory);
+    free(recorder->producer);
+    free(recorder);
+}
+
+void kblame_recorder_set_rank(struct kblame_recorder *recorder, int32_t rank)
+{
+    if (!recorder)
+        return;
+    take_lock();
+    recorder->rank = rank;
+    drop_lock();
+}
+
+static int32_t rank_from_environment(void)
+{
+    const char *text = getenv("RANK");
+    if (!text || !*text)
+        return NO_RANK;
+    char *end;
+    long rank = strtol(text, &end, 10);
+    return *end || rank < 0 || rank > INT32_MAX ? NO_RANK : (int32_t)rank;
+}
+
+/* Write all of @p record or none of it, so that a full disk cannot hide later records. */
+static int append_record(int fd, Kblame__Map__Record *record)
+{
+    Kblame__Map__Map map = KBLAME__MAP__MAP__INIT;
+    map.n_record = 1;
+    map.record = &record;
+    off_t start = lseek(fd, 0, SEEK_END);
+    if (start < 0)
+        return -errno;
+    uint8_t *bytes = malloc(kblame__map__map__get_packed_size(&map));
+    if (!bytes)
+        return -ENOMEM;
+
+    size_t size = kblame__map__map__pack(&map, bytes);
+    int status = 0;
+    for (size_t done = 0; done < size && !status;) {
+        ssize_t written = write(fd, bytes + done, size - done);
+        if (written >= 0)
+            done += (size_t)written;
+        else if (errno != EINTR)
+            status = -errno;
+    }
+    free(bytes);
+    if (status && ftruncate(fd, start))
+        return -EIO;
+    return status;
+}
+
+/* Failures show when the file is opened. */
+static void make_directories(char *path)
+{
+    for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+        *slash = '\0';
+        mkdir(path, 0777);
+        *slash = '/';
+    }
+}
+
+/* Containers and restarted jobs reuse process ids, so a taken name gets a number. */
+static int open_unused_path(struct kblame_recorder *recorder, const char *host)
+{
+    for (unsigned attempt = 0;; attempt++) {
+        char suffix[16] = "";
+        if (attempt)
+            (void)snprintf(suffix, sizeof(suffix), "-%u", attempt);
+        int length = snprintf(recorder->path, sizeof(recorder->path), "%s/kblame-%s-%d%s.kbmap",
+                              recorder->directory, host, (int)getpid(), suffix);
+        if (length < 0 || (size_t)length >= sizeof(recorder->path))
+            return -ENAMETOOLONG;
+        if (!attempt)
+            make_directories(recorder->path);
+        int fd = open(recorder->path, APPEND_FLAGS | O_CREAT | O_EXCL, 0666);
+        if (fd >= 0 || errno != EEXIST)
+            return fd >= 0 ? fd : -errno;
+    }
+}
+
+static int create_map(struct kblame_recorder *recorder)
+{
+    char host[HOST_NAME_MAX + 1] = "";
+    gethostname(host, sizeof(host) - 1);
+    recorder->owner = 0;
+    int fd = open_unused_path(recorder, host);
+    if (fd < 0)
+        return fd;
+
+    Kblame__Map__Header header = KBLAME__MAP__HEADER__INIT;
+    header.magic = "kblame-map";
+    header.version = MAP_VERSION;
+    header.producer = recorder->producer;
+    header.host = host;
+    header.pid = (uint32_t)getpid();
+    header.rank = recorder->rank >= 0 ? recorder->rank : rank_from_environment();
+    Kblame__Map__Record record = KBLAME__MAP__RECORD__INIT;
+    record.content_case = KBLAME__MAP__RECORD__CONTENT_HEADER;
+    record.header = &header;
+    int status = append_record(fd, &record);
+    if (status) {
+        close(fd);
+        unlink(recorder->path);
+        return status;
+    }
+    recorder->owner = getpid();
+    return fd;
+}
+
+static int open_map(struct kblame_recorder *recorder)
+{
+    if (recorder->owner == getpid()) {
+        int fd = open(recorder->path, APPEND_FLAGS);
+        if (fd >= 0 || errno != ENOENT)
+            return fd >= 0 ? fd : -errno;
+    }
+    return create_map(recorder);
+}
+
+static int write_record(struct kblame_recorder *recorder, Kblame__Map__Record *record)
+{
+    int cancel_state;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    take_lock();
+    int fd = open_map(recorder);
+    int status = fd < 0 ? fd : append_record(fd, record);
+    if (fd >= 0 && close(fd) && !status)
+        status = -errno;
+    drop_lock();
+    pthread_setcancelstate(cancel_state, NULL);
+    return status;
+}
+
+int kblame_recorder_write_graph(struct kblame_recorder *recorder, struct kblame_graph *graph)
+{
+    if (!recorder || !graph)
+        return -EINVAL;
+    Kblame__Map__Record record = KBLAME__MAP__RECORD__INIT;
+    record.content_case = KBLAME__MAP__RECORD__CONTENT_GRAPH;
+    record.graph = graph_message(graph);
+    return write_record(recorder, &record);
+}
+
+int kblame_recorder_write_source(struct kblame_recorder *recorder, const char *path,
+                                 const void *text, size_t text_bytes)
+{
+    if (!recorder || !path || (text_bytes && !text))
+        return -EINVAL;
+    Kblame__Map__SourceFile file = KBLAME__MAP__SOURCE_FILE__INIT;
+    file.path = (char *)path;
+    file.text = (ProtobufCBinaryData){.len = text_bytes, .data = (uint8_t *)text};
+    Kblame__Map__Record record = KBLAME__MAP__RECORD__INIT;
+    record.content_case = KBLAME__MAP__RECORD__CONTENT_SOURCE_FILE;
+    record.source_file = &file;
+    return write_record(recorder, &record);
+}
