@@ -8,7 +8,6 @@ the table of the program that was just traced.
 from __future__ import annotations
 
 import dataclasses
-import os
 from typing import NamedTuple
 
 UNKNOWN = -1
@@ -67,7 +66,7 @@ class OriginTable:
 
 
 def _move_stack(stack: Stack, old_call: Stack, new_call: Stack) -> Stack:
-    shared = len(os.path.commonprefix([stack, old_call]))  # type: ignore[list-item]
+    shared = next(n for n in range(len(old_call), -1, -1) if stack[:n] == old_call[:n])
     if not shared:
         return stack
     return new_call[: max(0, len(new_call) - len(old_call) + shared)] + stack[shared:]
