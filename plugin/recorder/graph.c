@@ -11,7 +11,6 @@
 
 #include "opts.h"
 
-#define KNOWN_SITE_FLAGS (KBLAME_SITE_LIBRARY | KBLAME_SITE_CONDITIONAL)
 #define FNV_OFFSET UINT64_C(0xcbf29ce484222325)
 #define FNV_PRIME UINT64_C(0x100000001b3)
 
@@ -176,22 +175,19 @@ int kblame_graph_add_site(struct kblame_graph *graph, const struct kblame_site_o
     int status = opts_copy(opts, &known, sizeof(known));
     if (status)
         return status;
-    if (known.flags & ~(uint32_t)KNOWN_SITE_FLAGS)
-        return -E2BIG;
-    if (!graph || !known.name || !*known.name ||
+    if (!graph || !known.name || !*known.name || known.kind > KBLAME_SITE_LIBRARY ||
         !all_below(known.origins, known.origin_count, graph->message.n_origin))
         return -EINVAL;
 
     Kblame__Map__Site site = KBLAME__MAP__SITE__INIT;
     site.name = keep_text(graph, known.name);
-    if (known.flags & KBLAME_SITE_LIBRARY)
-        site.kind = KBLAME__MAP__SITE_KIND__SITE_KIND_LIBRARY;
+    site.kind = (Kblame__Map__SiteKind)known.kind;
     site.handle = known.handle;
     site.symbol = keep_text(graph, known.symbol);
     site.event = keep_text(graph, known.event);
     site.n_origin = known.origin_count;
     site.origin = keep(graph, known.origins, known.origin_count, sizeof(*known.origins));
-    site.conditional = (known.flags & KBLAME_SITE_CONDITIONAL) != 0;
+    site.branch = known.branch;
     site.code = keep_text(graph, known.code);
     return append(graph, &graph->message.site, &graph->message.n_site,
                   keep(graph, &site, 1, sizeof(site)));

@@ -111,7 +111,8 @@ static struct kblame_graph *make_graph(const char *key, uint32_t line)
     for (uint32_t handle = 1; handle <= 5; handle++) {
         KBLAME_OPTS(kblame_site_opts, site, .name = "mm", .symbol = "gemm", .event = "aten::mm",
                     .code = "code", .origins = &origin, .origin_count = 1, .handle = handle,
-                    .flags = handle == 5 ? KBLAME_SITE_LIBRARY | KBLAME_SITE_CONDITIONAL : 0);
+                    .branch = handle - 1,
+                    .kind = handle == 5 ? KBLAME_SITE_LIBRARY : KBLAME_SITE_GENERATED);
         kblame_graph_add_site(graph, &site);
     }
     return graph;
@@ -152,7 +153,7 @@ static void every_field_reaches_the_file(void **state)
     assert_int_equal(graph->n_site, 5);
     for (size_t i = 0; i < graph->n_site; i++) {
         assert_int_equal(graph->site[i]->handle, i + 1);
-        assert_int_equal(graph->site[i]->conditional, i == 4);
+        assert_int_equal(graph->site[i]->branch, i);
         assert_int_equal(graph->site[i]->kind, i == 4);
     }
     const Kblame__Map__Site *site = graph->site[4];

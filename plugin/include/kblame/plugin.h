@@ -39,11 +39,9 @@ enum kblame_phase {
     KBLAME_PHASE_OPTIMIZER = 3,
 };
 
-enum kblame_site_flag {
-    /** The site calls an operator, which launches kernels of its own choosing. */
-    KBLAME_SITE_LIBRARY = 1 << 0,
-    /** The site is in a branch or a loop, so one run may call it any number of times. */
-    KBLAME_SITE_CONDITIONAL = 1 << 1,
+enum kblame_site_kind {
+    KBLAME_SITE_GENERATED = 0, /**< A kernel that carries the site's name, or its symbol. */
+    KBLAME_SITE_LIBRARY = 1,   /**< An operator, which launches kernels of its own choosing. */
 };
 
 struct kblame_graph_opts {
@@ -75,7 +73,12 @@ struct kblame_site_opts {
     const uint32_t *origins; /**< From kblame_graph_add_origin(). */
     size_t origin_count;
     uint32_t handle; /**< The compiler's number for the site; 0 if it has none. */
-    uint32_t flags;  /**< A set of enum kblame_site_flag. */
+    /**
+     * 0 if every run calls the site once. Sites with the same other value, such as a branch or a
+     * loop's body, are called together, any number of times or not at all.
+     */
+    uint32_t branch;
+    uint64_t kind; /**< An enum kblame_site_kind. */
 };
 
 struct kblame_recorder_opts {
