@@ -10,8 +10,6 @@ from ctypes import POINTER, byref, c_char_p, c_int32, c_size_t, c_uint32, c_uint
 from typing import Any
 
 _PHASES = {"forward": 1, "backward": 2, "optimizer": 3}
-_SITE_LIBRARY = 1
-_SITE_CONDITIONAL = 2
 
 
 class _Opts(ctypes.Structure):
@@ -46,7 +44,8 @@ class _SiteOpts(_Opts):
         ("origins", POINTER(c_uint32)),
         ("origin_count", c_size_t),
         ("handle", c_uint32),
-        ("flags", c_uint32),
+        ("branch", c_uint32),
+        ("kind", c_uint64),
     )
 
 
@@ -119,7 +118,7 @@ class Graph:
         code: str,
         handle: int,
         library: bool,
-        conditional: bool,
+        branch: int,
     ) -> int:
         opts = _SiteOpts(
             name=_bytes(name),
@@ -129,7 +128,8 @@ class Graph:
             origins=_array(c_uint32, origins),
             origin_count=len(origins),
             handle=handle,
-            flags=library * _SITE_LIBRARY | conditional * _SITE_CONDITIONAL,
+            branch=branch,
+            kind=int(library),
         )
         return _checked(_library().kblame_graph_add_site(self.pointer, byref(opts)))
 

@@ -14,7 +14,7 @@ from ._origins import Frame, ModulePath, OriginTable, Place, Stack
 from ._warnings import warn_once
 
 # Part of the compile caches' keys. Raise it when what is cached, or the code we add, changes.
-FORMAT = 1
+FORMAT = 2
 
 
 class Node(NamedTuple):
@@ -28,7 +28,7 @@ class Site(NamedTuple):
     name: str
     nodes: tuple[Node, ...]
     library: bool = False
-    conditional: bool = False
+    branch: int = 0
     symbol: str = ""
     event: str = ""
     handle: int = 0
@@ -39,6 +39,7 @@ class Schedule:
     sites: list[Site]
     code: dict[str, str]  # By site name.
     host_kernels: list[str]  # Generated kernels that leave no event in a profile by themselves.
+    branch_functions: list[str]  # Functions of the wrapper whose calls are sites of their own.
     backward: bool
     table: OriginTable  # As it was when the code was generated.
     traced: bool  # Whether that was a traced program's table, which a later trace can replace.
@@ -132,6 +133,6 @@ def _describe(schedule: Schedule, graph: _library.Graph) -> list[str]:
             code=unwritten_code.pop(site.name, ""),
             handle=site.handle,
             library=site.library,
-            conditional=site.conditional,
+            branch=site.branch,
         )
     return list(dict.fromkeys(frame.file for frame in frames))

@@ -4,7 +4,8 @@ tracing    Dynamo: the stacks and modules of the program that is being compiled
 nodes      which FX nodes a kernel runs
 codegen    Inductor's scheduler: call sites in launch order
 compiling  the compiler's entry points and caches
-running    markers in a profile
+running    the marker around each run of a compiled graph
+eager      the marker around each eager call of a module
 modules    the path of a module instance
 """
 
@@ -16,6 +17,8 @@ from .._imports import when_imported
 
 # PyTorch's module: our module, and its function that hooks the former once it is imported.
 HOOKS = {
+    "torch": ("eager", "hook_profiler"),
+    "torch._dynamo.convert_frame": ("eager", "hook_dynamo"),
     "torch._dynamo.variables.nn_module": ("tracing", "hook_module_calls"),
     "torch._inductor.pattern_matcher": ("tracing", "hook_patterns"),
     "torch._inductor.scheduler": ("codegen", "hook_scheduler"),

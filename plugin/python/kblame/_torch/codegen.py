@@ -5,7 +5,9 @@ from __future__ import annotations
 import contextlib
 import contextvars
 import functools
+import itertools
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import Any, Concatenate, ParamSpec
 
@@ -21,7 +23,7 @@ _Arguments = ParamSpec("_Arguments")
 
 # Calls on tensors that Inductor writes beside a generated kernel, such as to clear its workspace.
 _TENSOR_METHOD = re.compile(r"\.(zero_|sum|amax|amin|prod|any|to|copy_)\(")
-_TRITON_FUNCTION = re.compile(r"\s*async_compile\.triton\('(\w+)'|.*?^def (\w+)\(", re.S | re.M)
+_TRITON_FUNCTION = re.compile(r"^@triton_heuristics\..*?^def (\w+)\(", re.S | re.M)
 _QUOTED_CODE = re.compile(r"async_compile\.\w+\(.*?'''\n?(.*)'''", re.S)
 
 # Externs that are not one operator under their own name, and the operator that does their work.
@@ -68,17 +70,20 @@ class _Collector:
     def __init__(self, scheduler: Any, graph: Any, parent: _Collector | None) -> None:
         self.scheduler = scheduler
         self.graph = graph
+        self.parent = parent
         self.top: _Collector = parent.top if parent else self
         self.sites: list[Site] = []
         self.pending: list[Any] | None = None  # The next kernel's nodes, if not the current ones.
         self.combo_parts: list[list[Any]] = []
-        self.in_library_call = False
+        self.extern: Any = None  # The IR node whose call is being written.
         # The rest is kept by the top graph for all.
         self.failed = False
         self.subgraphs: dict[str, list[Site]] = {}
         self.code: dict[str, str] = {}
         self.symbols: dict[str, str] = {}
         self.host_kernels: dict[str, None] = {}
+        self.branch_functions: dict[str, None] = {}
+        self.branch_numbers = itertools.count(1)
 
     @functools.cached_property
     def program(self) -> tracing.Program:
@@ -97,8 +102,11 @@ class _Collector:
 
     @_step
     def begin(self) -> None:
-        if self.top is self:
+        if not self.parent:
             cpp_wrapper.declare_event(self.graph)
+        elif self.graph in _branches(self.parent.extern):
+            cpp_wrapper.begin_event(self.graph, self.graph.name)
+            cpp_wrapper.end_event(self.graph)
 
     @_step
     def before_line(self, wrapper: Any, line: Any) -> None:
@@ -107,7 +115,7 @@ class _Collector:
             self._define(line.kernel_name, line.kernel_body)
         elif kind == "KernelCallLine":
             self._call_kernel(wrapper, line)
-        elif kind == "str" and not (self.in_library_call or self.graph.cpp_wrapper):
+        elif kind == "str" and not (self.extern is not None or self.graph.cpp_wrapper):
             for method in _TENSOR_METHOD.findall("" if line.lstrip()[:1] == "#" else line):
                 self.sites.append(Site(f"aten.{method}", self._kernel_nodes(), library=True))
 
@@ -119,8 +127,8 @@ class _Collector:
     def _define(self, name: str, body: str) -> None:
         quoted = _QUOTED_CODE.match(body.lstrip())
         self.top.code[name] = (quoted[1] if quoted else body).strip()
-        if "@triton" in body and (function := _TRITON_FUNCTION.match(body)):
-            self.top.symbols[name] = function[1] or function[2]
+        if function := _TRITON_FUNCTION.search(body):
+            self.top.symbols[name] = function[1]
 
     def _call_kernel(self, wrapper: Any, line: Any) -> None:
         if self.combo_parts:
@@ -130,7 +138,8 @@ class _Collector:
         for name in choices or [line.kernel_name]:
             symbol = self.top.symbols.get(name, name)
             symbol = "" if symbol == name else symbol
-            self.sites.append(Site(name, members, conditional=bool(choices), symbol=symbol))
+            branch = next(self.top.branch_numbers) if choices else 0
+            self.sites.append(Site(name, members, branch=branch, symbol=symbol))
         if not line.triton and not choices and not self.graph.cpp_wrapper:
             self.top.host_kernels[line.kernel_name] = None
         if line.device.type == "cpu":
@@ -148,23 +157,28 @@ class _Collector:
         if _library_call(kernel):
             cpp_wrapper.end_event(self.graph)
         elif _is(kernel, "Conditional", "Switch"):
-            if _is(getattr(kernel, "selector", None) or kernel.predicate, "ShapeAsConstantBuffer"):
-                choice = []
-            else:
-                choice = [Site("aten.item", self._operator_nodes(kernel), library=True)]
-            branches = getattr(kernel, "branches", None)
-            branches = branches or (kernel.true_subgraph, kernel.false_subgraph)
-            inner = [site for branch in branches for site in self._inline(kernel, branch.graph)]
-            self.sites += [*choice, *_conditional(inner)]
+            selector = kernel.selector if _is(kernel, "Switch") else kernel.predicate
+            if not _is(selector, "ShapeAsConstantBuffer"):
+                self.sites.append(Site("aten.item", self._operator_nodes(kernel), library=True))
+            for branch in _branches(kernel):
+                self._add_branch(kernel, branch)
         elif _is(kernel, "WhileLoop"):
-            test = self._inline(kernel, kernel.cond_subgraph.graph)
-            test.append(Site("aten.is_nonzero", self._operator_nodes(kernel), library=True))
-            self.sites += _conditional(test + self._inline(kernel, kernel.body_subgraph.graph))
+            test = Site("aten.is_nonzero", self._operator_nodes(kernel), library=True)
+            self._add_branch(kernel, kernel.cond_subgraph.graph, test)
+            self._add_branch(kernel, kernel.body_subgraph.graph)
         elif _is(kernel, "InvokeSubgraph"):
             self.sites += self._inline(kernel, kernel.subgraph.graph, region=True)
         elif _is(kernel, "SubgraphBuffer"):
             members = self._operator_nodes(kernel)
             self.sites += [s._replace(nodes=members) for s in self._inline(kernel, kernel.subgraph)]
+
+    def _add_branch(self, kernel: Any, subgraph: Any, *last: Site) -> None:
+        """A branch begins with an event of its own, since two may call the same operators."""
+        self.top.branch_functions[subgraph.name] = None
+        entry = Site(subgraph.name, self._operator_nodes(kernel), library=True)
+        number = next(self.top.branch_numbers)
+        sites = entry, *self._inline(kernel, subgraph), *last
+        self.sites += [site._replace(branch=site.branch or number) for site in sites]
 
     def _inline(self, kernel: Any, subgraph: Any, *, region: bool = False) -> list[Site]:
         call = next((node.place for node in self._operator_nodes(kernel)), NOWHERE)
@@ -174,8 +188,12 @@ class _Collector:
                 return node._replace(place=call)
             return node._replace(calls=(*node.calls, call)) if region else node
 
-        sites = self.top.subgraphs[subgraph.name]
-        return [site._replace(nodes=tuple(map(called, site.nodes))) for site in sites]
+        # Each call of a region takes its own way through the branches inside.
+        numbers = defaultdict(self.top.branch_numbers.__next__, {0: 0})
+        return [
+            site._replace(nodes=tuple(map(called, site.nodes)), branch=numbers[site.branch])
+            for site in self.top.subgraphs[subgraph.name]
+        ]
 
     @_step
     def finish(self) -> None:
@@ -187,6 +205,7 @@ class _Collector:
             sites,
             self.code,
             list(self.host_kernels),
+            list(self.branch_functions),
             backward=self.graph.is_backward,
             table=self.program.table,
             traced=self.program.traced,
@@ -200,8 +219,15 @@ def _known(members: tuple[Node, ...]) -> tuple[Node, ...]:
     return tuple(node for node in members if node.place != NOWHERE) or members
 
 
-def _conditional(sites: list[Site]) -> list[Site]:
-    return [site._replace(conditional=True) for site in sites]
+def _branches(kernel: Any) -> list[Any]:
+    """The subgraphs that an IR node runs on some condition."""
+    if _is(kernel, "Switch"):
+        return [branch.graph for branch in kernel.branches]
+    if _is(kernel, "Conditional"):
+        return [kernel.true_subgraph.graph, kernel.false_subgraph.graph]
+    if _is(kernel, "WhileLoop"):
+        return [kernel.cond_subgraph.graph, kernel.body_subgraph.graph]
+    return []
 
 
 def _is(kernel: Any, *class_names: str) -> bool:
@@ -259,7 +285,7 @@ def hook_scheduler(scheduler: Any) -> None:
 
 def _codegen(original: Callable[..., Any], scheduler: Any, *args: Any, **kwargs: Any) -> Any:
     outer = _collector.get()
-    parent = outer if outer and outer.in_library_call else None
+    parent = outer if outer and outer.extern is not None else None
     collector = _Collector(scheduler, private("_inductor.virtualized").V.graph, parent)
     token = _collector.set(collector)
     try:
@@ -276,11 +302,11 @@ def _codegen_extern_call(
 ) -> Any:
     if not (collector := _active()):
         return original(scheduler, scheduled, *args, **kwargs)
-    collector.in_library_call = True
+    collector.extern = scheduled.node
     collector.before_extern(scheduled.node)
     result = original(scheduler, scheduled, *args, **kwargs)
     collector.after_extern(scheduled.node)
-    collector.in_library_call = False
+    collector.extern = None
     return result
 
 

@@ -56,6 +56,13 @@ def running_modules(frame: FrameType | None) -> Iterator[Any]:
     return filter(modules.is_module, owners(frame))
 
 
+def users_frame(frame: FrameType | None) -> FrameType | None:
+    """The innermost frame outside PyTorch."""
+    while frame is not None and frame.f_code.co_filename.startswith(OWN_FILES):
+        frame = frame.f_back
+    return frame
+
+
 def caller(traced: FrameType) -> FrameType | None:
     """The innermost frame outside PyTorch that called the function which `traced` is a part of."""
     name = traced.f_code.co_name

@@ -29,3 +29,16 @@ def around(owner: Any, name: str, hook: Callable[..., Any]) -> None:
 def private(module: str) -> Any:
     """One of PyTorch's modules that its compiler has certainly imported by now."""
     return sys.modules[f"torch.{module}"]
+
+
+def hide_from_dynamo(function: Callable[..., Any], *, callees: bool = True) -> None:
+    """Keep Dynamo from compiling `function` and, unless told otherwise, all that it calls."""
+    evaluator = private("_C")._dynamo.eval_frame
+    action = evaluator._FrameAction
+    strategy = evaluator._FrameExecStrategy(action.SKIP, action.SKIP if callees else action.DEFAULT)
+    evaluator.set_code_exec_strategy(function.__code__, strategy)
+
+
+def source_text(source: Any) -> str:
+    """The expression by which Dynamo reaches a value, such as `L['self'].head`."""
+    return str(source.name() if callable(source.name) else source.name)

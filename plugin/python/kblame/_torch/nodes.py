@@ -10,19 +10,24 @@ from .hooks import private
 
 # Matrix products, convolutions and attention.
 HEAVY = re.compile(r"mm(?:\b|_)|matmul|linear|conv(?:olution|\d|_)|attention")
+_FREE = re.compile(r"getitem|aten\.(_unsafe_view|full|reshape|scalar_tensor)\.default")
 
 
 def operator_name(node: Any) -> str:
     target = node.target
-    if hasattr(target, "_schema"):
-        return str(target)
-    if hasattr(target, "_inductor_lowering_function") and "original_aten" in node.meta:
+    name = str(target if hasattr(target, "_schema") else getattr(target, "__name__", target))
+    # A backend's own product, such as `_mkl_linear`, goes by the operator that it stands for.
+    stand_in = hasattr(target, "_inductor_lowering_function") or HEAVY.search(name)
+    if stand_in and not name.startswith("aten.") and node.meta.get("original_aten"):
         return str(node.meta["original_aten"])
-    return str(getattr(target, "__name__", target))
+    return name
 
 
 def _calls(nodes: Iterable[Any]) -> list[Any]:
-    return sorted(node for node in nodes if getattr(node, "op", "").startswith("call_"))
+    calls = [node for node in nodes if getattr(node, "op", "").startswith("call_")]
+    # In a subgraph, `origins` also hold the outer nodes that led to it.
+    graph = private("_inductor.virtualized").V.graph.graph
+    return sorted([node for node in calls if node.graph is graph] or calls)
 
 
 def of_operator(kernel: Any) -> list[Any]:
@@ -52,7 +57,12 @@ def _of_loops(scheduled: Any) -> list[Any]:
             if node in origins and node not in found and node not in loaded:
                 found.add(node)
                 pending.append(node)
-    return sorted(found)
+    return sorted([node for node in found if not _is_free(node)] or found)
+
+
+def _is_free(node: Any) -> bool:
+    """Views only change indexes. Constants are shared, and keep the line of their first use."""
+    return bool(getattr(node.target, "is_view", False) or _FREE.fullmatch(operator_name(node)))
 
 
 def of_kernel(scheduled_nodes: Iterable[Any]) -> dict[Any, str]:

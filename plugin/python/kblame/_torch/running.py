@@ -15,16 +15,17 @@ import torch
 from .._schedule import Schedule
 from .._warnings import guarded
 from . import frames, modules, tracing
+from .hooks import hide_from_dynamo
 
 _profiler = torch.autograd.profiler
-_Event = torch._C._profiler._RecordFunctionFast
+Event = torch._C._profiler._RecordFunctionFast
 
 _UNSAFE = re.compile(rb"""[^!-~]|[%"'\\]""")
 _UNKNOWN_ROOT = "?"
 
 
 @functools.lru_cache(maxsize=4096)
-def _encode(value: str) -> str:
+def encode(value: str) -> str:
     data = value.encode(errors="surrogateescape")
     return _UNSAFE.sub(lambda found: b"%%%02X" % found[0][0], data).decode()
 
@@ -34,26 +35,36 @@ def at_field(frame: FrameType | None) -> str:
         return ""
     code = frame.f_code
     place = f"{code.co_filename}:{frame.f_lineno}:{frames.function_name(code.co_name)}"
-    return f" at={_encode(place)}"
+    return f" at={encode(place)}"
 
 
-class _HostKernel:
-    """Stands in for a kernel in the wrapper's globals, until it finds the profiler off."""
+class _StandIn:
+    """Replaces a function in the wrapper's globals, until it finds the profiler off."""
 
-    def __init__(self, namespace: dict[str, Any], name: str) -> None:
+    def __init__(self, namespace: dict[str, Any], name: str, function: Any) -> None:
         self._namespace = namespace
         self._name = name
-        self._kernel = namespace[name]
+        self._function = function
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(self._kernel, name)
+        return getattr(self._function, name)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         if not _profiler._is_profiler_enabled:
-            self._namespace[self._name] = self._kernel
-            return self._kernel(*args, **kwargs)
-        with _Event(self._name):
-            return self._kernel(*args, **kwargs)
+            self._namespace[self._name] = self._function
+            return self._function(*args, **kwargs)
+        return self._record(args, kwargs)
+
+    def _record(self, args: Any, kwargs: Any) -> Any:
+        with Event(self._name):
+            return self._function(*args, **kwargs)
+
+
+class _BranchStandIn(_StandIn):
+    def _record(self, args: Any, kwargs: Any) -> Any:
+        with Event(self._name):
+            pass  # What the branch calls are the next sites, not parts of this one.
+        return self._function(*args, **kwargs)
 
 
 class _Graph:
@@ -67,14 +78,16 @@ class _Graph:
         self._function = program and program.function
         self._root_expressions = program.root_expressions if program else []
         self._namespace = getattr(compiled.current_callable, "__globals__", {})
-        self._host_kernels = [name for name in schedule.host_kernels if name in self._namespace]
+        kinds = dict.fromkeys(schedule.host_kernels, _StandIn)
+        kinds |= dict.fromkeys(schedule.branch_functions, _BranchStandIn)
+        self._stand_ins = [(name, kind) for name, kind in kinds.items() if name in self._namespace]
 
     @guarded("some runs of compiled graphs have no marker in the profile")
     def prepare_run(self) -> str:
         """Returns the run's marker."""
-        for name in self._host_kernels:
-            if type(self._namespace[name]) is not _HostKernel:
-                self._namespace[name] = _HostKernel(self._namespace, name)
+        for name, kind in self._stand_ins:
+            if type(function := self._namespace[name]) is not kind:
+                self._namespace[name] = kind(self._namespace, name, function)
         if self._backward:
             return self._marker + getattr(torch._C._current_autograd_node(), "kblame_binding", "")
         return self._marker + self._bind(sys._getframe(1))
@@ -101,7 +114,7 @@ class _Graph:
         def path_of(module: Any) -> str:
             if not modules.is_module(module):
                 return _UNKNOWN_ROOT
-            return _encode(modules.path_of(module, frames.running_modules(traced)))
+            return encode(modules.path_of(module, frames.running_modules(traced)))
 
         running = next(frames.running_modules(traced), None)
         scopes = frames.variables(traced), traced.f_globals
@@ -128,16 +141,9 @@ def hook_calls(compiled_class: Any) -> None:
         if _profiler._is_profiler_enabled:
             graph = _graphs.get(id(compiled))
             if graph and (marker := graph.prepare_run()):
-                with _Event(marker):
+                with Event(marker):
                     return original(compiled, inputs)
         return original(compiled, inputs)
 
-    never_trace(call)
+    hide_from_dynamo(call)
     compiled_class.__call__ = call
-
-
-def never_trace(function: Callable[..., Any]) -> None:
-    """Keep Dynamo out of `function` and all that it calls."""
-    evaluator = torch._C._dynamo.eval_frame
-    skip = evaluator._FrameAction.SKIP
-    evaluator.set_code_exec_strategy(function.__code__, evaluator._FrameExecStrategy(skip, skip))

@@ -14,16 +14,19 @@ from typing import Any
 
 import torch
 
-from .._origins import NOWHERE, UNKNOWN, Frame, ModulePath, OriginTable, Place, Stack
+from .._origins import NOWHERE, UNKNOWN, Frame, ModulePath, OriginTable, Place, Stack, join_paths
 from .._warnings import guarded
 from . import frames, modules
-from .hooks import OWN_FILES, around, private
+from .hooks import OWN_FILES, around, private, source_text
 from .nodes import HEAVY, operator_name
 
 _FRAME = re.compile(r'^ *File "(.*)", line (\d+), in (.*)$', re.MULTILINE)
 _VARIABLE = re.compile(r"^[LG]\['[^']*'\]")
 _INHERITED = "kblame_inherited"  # In a node's meta: the (stack, module) of the node it replaced.
 _RUNNING_MODULE = 1  # The root of code that Dynamo saw in no module call.
+
+_Calls = tuple[str, ...]  # Dynamo's names for the modules that are being called, outermost first.
+_Origin = tuple[str, _Calls]  # A traceback's text, and the calls.
 
 # The program on whose behalf the compiler is working.
 current: contextvars.ContextVar[Program | None] = contextvars.ContextVar("kblame", default=None)
@@ -35,21 +38,17 @@ def _parse_stack(text: str) -> Stack:
     return tuple(Frame(file, int(line), frames.function_name(name)) for file, line, name in found)
 
 
-def _stack_and_module(node: Any) -> tuple[str, str]:
+def _stack_and_module(node: Any) -> _Origin:
     meta = node.meta
     if _INHERITED in meta:
         stack, module = meta[_INHERITED]
         return stack, module
     calls = meta.get("fwd_nn_module_stack") or meta.get("nn_module_stack")
-    return meta.get("stack_trace") or "", next(reversed(calls.values()))[0] if calls else ""
+    return meta.get("stack_trace") or "", tuple(call[0] for call in calls.values()) if calls else ()
 
 
 def _graphs(module: Any) -> Iterator[Any]:
     return (sub.graph for sub in module.modules() if isinstance(sub, torch.fx.GraphModule))
-
-
-def _source_text(source: Any) -> str:
-    return str(source.name() if callable(source.name) else source.name)
 
 
 def evaluate(expression: CodeType | str, local_scope: Any, global_scope: Any) -> Any:
@@ -71,7 +70,7 @@ class Program:
         self.root_expressions: list[CodeType] = []  # Of the roots after _RUNNING_MODULE.
         self.phase = "forward"
         self._stacks: dict[Stack, int] = {}
-        self._modules: dict[str, int] = {"": 0}
+        self._modules: dict[_Calls, int] = {(): 0}
         self._modules_of_stack: dict[int, set[int]] = {}
 
         for graph in _graphs(graph_module):
@@ -79,13 +78,13 @@ class Program:
                 if node.op.startswith("call_"):
                     self._add(*_stack_and_module(node))
         self.table.stacks = list(self._stacks)
-        self.table.modules = [ModulePath(0, _plain_path(name)) for name in self._modules]
+        self.table.modules = [ModulePath(0, _plain_path(calls)) for calls in self._modules]
         self._find_first_calls(graph_module)
         if traced and (output := _dynamo_output()):
             self._bind_roots(output)
 
-    def _add(self, stack_text: str, module_name: str) -> None:
-        module = self._modules.setdefault(module_name, len(self._modules))
+    def _add(self, stack_text: str, calls: _Calls) -> None:
+        module = self._modules.setdefault(calls, len(self._modules))
         if stack := _parse_stack(stack_text):
             index = self._stacks.setdefault(stack, len(self._stacks))
             self._modules_of_stack.setdefault(index, set()).add(module)
@@ -111,12 +110,12 @@ class Program:
         self.table.roots = [modules.path_of(running[0], running) if running else ""]
         self.table.modules[0] = ModulePath(_RUNNING_MODULE, "")
 
-        roots: dict[str, int] = {}
-        tree_of = functools.cache(lambda text: modules.descendants(value_of(text)))
         called = getattr(output, "kblame_modules", {})
-        for name in [name for name in self._modules if name in called]:
-            source, module = called[name]
-            root, text, path = module, _source_text(source), ""
+        tree_of = functools.cache(lambda text: modules.descendants(value_of(text)))
+        roots: dict[str, int] = {}
+
+        def from_variable(source: Any, module: Any) -> ModulePath:
+            root, text, path = module, source_text(source), ""
             for prefix in _prefixes(source):
                 if modules.is_module(value_of(prefix)) and id(module) in tree_of(prefix):
                     root, text, path = value_of(prefix), prefix, tree_of(prefix)[id(module)][1]
@@ -125,7 +124,27 @@ class Program:
                 self.table.roots.append(modules.path_of(root, running))
                 self.root_expressions.append(_compile(text))
                 roots[text] = len(self.table.roots)
-            self.table.modules[self._modules[name]] = ModulePath(roots[text], path)
+            return ModulePath(roots[text], path)
+
+        @functools.cache
+        def from_calls(calls: _Calls) -> tuple[ModulePath, dict[int, tuple[Any, str]]]:
+            """The innermost module's path, and the modules below it."""
+            if not calls:
+                return self.table.modules[0], {}
+            source, module = called[calls[-1]]
+            outer, below_outer = from_calls(calls[:-1])
+            if id(module) in below_outer:  # So a module that layers share is seen in each layer.
+                path = ModulePath(outer.root, join_paths(outer.path, below_outer[id(module)][1]))
+            elif (calls[:-1] or running) and not modules.path_of(module, running):
+                path = outer  # A helper that is part of no model, such as a global.
+                return path, below_outer
+            else:
+                path = from_variable(source, module)
+            return path, modules.descendants(module)
+
+        for calls, index in self._modules.items():
+            if all(name in called for name in calls):
+                self.table.modules[index] = from_calls(calls)[0]
 
         optimizers = f"{OWN_FILES[0]}optim/"
         if private("_dynamo.compiled_autograd").in_compiled_autograd_region:
@@ -137,10 +156,10 @@ class Program:
             self.phase = "optimizer"
 
     def place(self, node: Any) -> Place:
-        stack_text, module_name = _stack_and_module(node)
+        stack_text, calls = _stack_and_module(node)
         stack = self._stacks.get(_parse_stack(stack_text), UNKNOWN)
-        if module_name in self._modules and module_name:
-            return Place(stack, self._modules[module_name])
+        if calls in self._modules and calls:
+            return Place(stack, self._modules[calls])
         if stack == UNKNOWN:
             return NOWHERE
         # Some nodes, such as sums of gradients, keep a stack but lose their module.
@@ -151,15 +170,14 @@ class Program:
 
     def _module_nearby(self, node: Any, stack: int) -> int:
         """The module of the latest input that has the same stack."""
-        for source in sorted(node.all_input_nodes, reverse=True):
-            stack_text, module_name = _stack_and_module(source)
-            if self._stacks.get(_parse_stack(stack_text)) == stack:
-                return (
-                    self.place(source).module
-                    if not module_name
-                    else self._modules.get(module_name, UNKNOWN)
-                )
+        while alike := [n for n in node.all_input_nodes if self._stack_of(n) == stack]:
+            node = max(alike)
+            if calls := _stack_and_module(node)[1]:
+                return self._modules.get(calls, UNKNOWN)
         return UNKNOWN
+
+    def _stack_of(self, node: Any) -> int:
+        return self._stacks.get(_parse_stack(_stack_and_module(node)[0]), UNKNOWN)
 
     def digest(self, graph_module: Any) -> str:
         """Equal for two equal graphs only if one's cached schedule is right for the other."""
@@ -188,13 +206,14 @@ def _prefixes(source: Any) -> list[str]:
     found = []
     while source is not None:
         with contextlib.suppress(NotImplementedError):
-            found.append(_source_text(source))
+            found.append(source_text(source))
         source = getattr(source, "base", None)
     return found[::-1]
 
 
-def _plain_path(name: str) -> str:
+def _plain_path(calls: _Calls) -> str:
     """A module's path from its name alone, for a graph that Dynamo is not tracing right now."""
+    name = calls[-1] if calls else ""
     name = re.sub(r"getattr\(|\._modules|\[slice\(None, \w+, None\)\]", "", name)
     name = re.sub(r", '([^']*)'\)|\['?([^]']*)'?\]", r".\1\2", _VARIABLE.sub("", name))
     return ".".join(part for part in name.split(".") if part not in ("", "_orig_mod"))
@@ -244,14 +263,14 @@ def _apply_pattern(
 
 
 @guarded("some kernels will have no source")
-def _matched_origins(match: Any) -> list[tuple[str, tuple[str, str]]]:
+def _matched_origins(match: Any) -> list[tuple[str, _Origin]]:
     """Each matched node's operator and origin, the last node first."""
     origins = [(operator_name(node), _stack_and_module(node)) for node in reversed(match.nodes)]
     return [(op, origin) for op, origin in origins if any(origin)]
 
 
 @guarded("some kernels will have no source")
-def _hand_on(replaced: list[tuple[str, tuple[str, str]]], created: list[Any]) -> None:
+def _hand_on(replaced: list[tuple[str, _Origin]], created: list[Any]) -> None:
     main = next((origin for op, origin in replaced if HEAVY.search(op)), replaced[0][1])
     by_operator = dict(reversed(replaced))
     for node in created:
