@@ -9,6 +9,7 @@ set_target_properties(kblame_plugin PROPERTIES LINK_DEPENDS ${exports})
 set(boot ${CMAKE_INSTALL_DATADIR}/kblame/boot)
 install(FILES boot/sitecustomize.py DESTINATION ${boot})
 install(DIRECTORY python/kblame DESTINATION ${boot} PATTERN __pycache__ EXCLUDE)
+install(FILES doctor/doctor.py doctor/model.py DESTINATION ${CMAKE_INSTALL_DATADIR}/kblame/doctor)
 set(packages ${boot}/kblame)
 
 if(SKBUILD)

@@ -112,7 +112,7 @@ class _Collector:
     def before_line(self, wrapper: Any, line: Any) -> None:
         kind = type(line).__name__
         if kind == "KernelDefinitionLine":
-            self._define(line.kernel_name, line.kernel_body)
+            self._define(wrapper, line.kernel_name, line.kernel_body)
         elif kind == "KernelCallLine":
             self._call_kernel(wrapper, line)
         elif kind == "str" and not (self.extern is not None or self.graph.cpp_wrapper):
@@ -124,10 +124,12 @@ class _Collector:
         if type(line).__name__ == "KernelCallLine" and line.device.type == "cpu":
             cpp_wrapper.end_event(self.graph)
 
-    def _define(self, name: str, body: str) -> None:
+    def _define(self, wrapper: Any, name: str, body: str) -> None:
         quoted = _QUOTED_CODE.match(body.lstrip())
         self.top.code[name] = (quoted[1] if quoted else body).strip()
-        if function := _TRITON_FUNCTION.search(body):
+        if source := getattr(wrapper, "kernel_sources", {}).get(name):
+            self.top.symbols[name] = source[0]  # It is compiled apart, under its original name.
+        elif function := _TRITON_FUNCTION.search(body):
             self.top.symbols[name] = function[1]
 
     def _call_kernel(self, wrapper: Any, line: Any) -> None:
