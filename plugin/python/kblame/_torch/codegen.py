@@ -102,9 +102,9 @@ class _Collector:
 
     @_step
     def begin(self) -> None:
-        if not self.parent:
+        if not self.parent or self.parent.graph.wrapper_code is not self.graph.wrapper_code:
             cpp_wrapper.declare_event(self.graph)
-        elif self.graph in _branches(self.parent.extern):
+        if self.parent and self.graph in _branches(self.parent.extern):
             cpp_wrapper.begin_event(self.graph, self.graph.name)
             cpp_wrapper.end_event(self.graph)
 
@@ -121,7 +121,7 @@ class _Collector:
 
     @_step
     def after_line(self, line: Any) -> None:
-        if type(line).__name__ == "KernelCallLine" and line.device.type == "cpu":
+        if type(line).__name__ == "KernelCallLine" and not _is_gpu_triton(line):
             cpp_wrapper.end_event(self.graph)
 
     def _define(self, wrapper: Any, name: str, body: str) -> None:
@@ -141,10 +141,12 @@ class _Collector:
             symbol = self.top.symbols.get(name, name)
             symbol = "" if symbol == name else symbol
             branch = next(self.top.branch_numbers) if choices else 0
-            self.sites.append(Site(name, members, branch=branch, symbol=symbol))
+            # A template such as CUTLASS's is a host function, whose kernels have other names.
+            library = not line.triton and line.device.type not in ("cpu", "mps")
+            self.sites.append(Site(name, members, library, branch, symbol))
         if not line.triton and not choices and not self.graph.cpp_wrapper:
             self.top.host_kernels[line.kernel_name] = None
-        if line.device.type == "cpu":
+        if not _is_gpu_triton(line):
             cpp_wrapper.begin_event(self.graph, line.kernel_name)
 
     @_step
@@ -230,6 +232,11 @@ def _branches(kernel: Any) -> list[Any]:
     if _is(kernel, "WhileLoop"):
         return [kernel.cond_subgraph.graph, kernel.body_subgraph.graph]
     return []
+
+
+def _is_gpu_triton(call: Any) -> bool:
+    """Such a kernel needs no host event, since it carries its name to the device."""
+    return bool(call.triton and call.device.type != "cpu")
 
 
 def _is(kernel: Any, *class_names: str) -> bool:

@@ -90,10 +90,11 @@ def hook_cache_keys(codecache: Any) -> None:
 
 
 @guarded("cached graphs may have wrong lines")
-def _places_digest(details: Any) -> tuple[int, str | None]:
-    program = tracing.current.get()
-    digest = program.digest(details.gm) if program and details.gm is not None else None
-    return publishing.provenance_level(), digest
+def _places_digest(details: Any) -> tuple[int, str] | None:
+    if details.gm is None:
+        return None
+    program = tracing.current.get() or tracing.Program(details.gm, traced=False)
+    return publishing.provenance_level(), program.digest(details.gm)
 
 
 def hook_output_code(output_code: Any) -> None:

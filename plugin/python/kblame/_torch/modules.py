@@ -7,6 +7,7 @@ models are found among the garbage collector's objects, which costs about one fu
 from __future__ import annotations
 
 import gc
+import itertools
 import weakref
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -48,12 +49,18 @@ def _is_users(module: Any) -> bool:
     return not made_by_compiler or "_orig_mod" in vars(module).get("_modules", ())
 
 
+def _live_modules() -> list[Any]:
+    # All in one call into C, so that no other thread runs while we hold every object: a second
+    # reference to a tuple that it is still building would make that thread fail.
+    items, again = itertools.tee(itertools.chain.from_iterable(map(gc.get_objects, [None])))
+    is_module_class = type.__subclasscheck__.__get__(torch.nn.Module)
+    return list(itertools.compress(items, map(is_module_class, map(type, again))))
+
+
 def scan(running: Iterable[Any] = ()) -> None:
     """Index every model. The `running` modules are added, since gc.freeze() hides objects."""
     global _paths
-    base = torch.nn.Module
-    modules = [item for item in gc.get_objects() if issubclass(type(item), base)]
-    modules += running
+    modules = [*_live_modules(), *running]
     modules += [module for reference, _ in _paths.values() if (module := reference()) is not None]
     unique = {id(module): module for module in modules if _is_users(module)}
     inner = {id(child) for module in unique.values() for _, child in _children(module)}

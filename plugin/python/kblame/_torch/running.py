@@ -47,24 +47,29 @@ class _StandIn:
         self._function = function
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(self._function, name)
+        value = getattr(self._function, name)
+        # A kernel in a shared library is called as `name.name(...)`.
+        return functools.partial(self._call, value) if name == self._name else value
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        if not _profiler._is_profiler_enabled:
-            self._namespace[self._name] = self._function
-            return self._function(*args, **kwargs)
-        return self._record(args, kwargs)
+        return self._call(self._function, *args, **kwargs)
 
-    def _record(self, args: Any, kwargs: Any) -> Any:
+    def _call(self, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+        if _profiler._is_profiler_enabled:
+            return self._record(function, args, kwargs)
+        self._namespace[self._name] = self._function
+        return function(*args, **kwargs)
+
+    def _record(self, function: Any, args: Any, kwargs: Any) -> Any:
         with Event(self._name):
-            return self._function(*args, **kwargs)
+            return function(*args, **kwargs)
 
 
 class _BranchStandIn(_StandIn):
-    def _record(self, args: Any, kwargs: Any) -> Any:
+    def _record(self, function: Any, args: Any, kwargs: Any) -> Any:
         with Event(self._name):
             pass  # What the branch calls are the next sites, not parts of this one.
-        return self._function(*args, **kwargs)
+        return function(*args, **kwargs)
 
 
 class _Graph:
@@ -74,6 +79,7 @@ class _Graph:
         self, compiled: Any, graph_id: str, schedule: Schedule, program: tracing.Program | None
     ) -> None:
         self._marker = f"kblame::run id={graph_id}"
+        self._unbound = f" root={_UNKNOWN_ROOT}" * len(schedule.table.roots)
         self._backward = schedule.backward
         self._function = program and program.function
         self._root_expressions = program.root_expressions if program else []
@@ -94,10 +100,10 @@ class _Graph:
 
     def _bind(self, innermost: FrameType) -> str:
         """Says who called the graph, and on which modules. Its backward pass will say the same."""
-        if not self._function:
-            return ""
+        if not self._function:  # Not Dynamo's, or loaded from a file, which any twin may have made.
+            return self._unbound
         context = None
-        binding = f" root={_UNKNOWN_ROOT}" * (1 + len(self._root_expressions))
+        binding = self._unbound
         for frame in frames.outwards(innermost):
             code = frame.f_code
             if (code.co_filename, code.co_name) == self._function:

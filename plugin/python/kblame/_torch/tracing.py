@@ -187,7 +187,8 @@ class Program:
             for node in graph.nodes
             if node.op.startswith("call_")
         ]
-        return hashlib.sha256(repr(places).encode()).hexdigest()
+        # With no trace to resolve it against, a schedule keeps the lines that it was made with.
+        return hashlib.sha256(ascii((places, self.traced or self.table)).encode()).hexdigest()
 
 
 def _is_owner(value: object) -> bool:
