@@ -1,0 +1,25 @@
+pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET libcjson libisal libmd)
+
+# Every .c file in these folders is built.
+function(sources_in variable)
+  list(TRANSFORM ARGN APPEND /*.c)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${ARGN})
+  set(${variable} ${sources} PARENT_SCOPE)
+endfunction()
+
+sources_in(core_sources base model read join write)
+add_library(kblame_core STATIC ${core_sources})
+target_include_directories(kblame_core PUBLIC .)
+target_link_libraries(kblame_core PUBLIC kblame_schemas PkgConfig::LIBRARIES Threads::Threads m)
+
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  add_library(kblame_avx2 OBJECT read/event_parser_loop.c)
+  target_include_directories(kblame_avx2 PRIVATE .)
+  target_compile_options(kblame_avx2 PRIVATE -mavx2 -mbmi)
+  target_sources(kblame_core PRIVATE $<TARGET_OBJECTS:kblame_avx2>)
+endif()
+
+sources_in(cli_sources cli)
+add_executable(kblame ${cli_sources})
+target_link_libraries(kblame PRIVATE kblame_core)
+install(TARGETS kblame RUNTIME DESTINATION ${CMAKE_INSTALL_BINDIR})

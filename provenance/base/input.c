@@ -1,0 +1,314 @@
+#include "base/input.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <isa-l/igzip_lib.h>
+#include <poll.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/relay.h"
+
+enum {
+    CHUNK_BYTES = 256 << 10,
+    HEADROOM = 16 << 10, // Before each chunk, for the unread end of the previous one.
+    PACKED_BYTES = 64 << 10,
+    LINE_LIMIT_MIB = 256,
+};
+
+struct input {
+    char *name;
+    struct input_options options;
+    int fd;
+    off_t first_byte; // Negative for a pipe.
+    uint64_t file_bytes;
+    FILE *spool;
+
+    struct relay relay;
+    pthread_t thread;
+    bool running, holding;
+    atomic_bool stopping;
+    _Atomic uint64_t bytes_read;
+    struct buffer long_window;
+
+    // The reading thread's own, until the relay closes.
+    struct error *error;
+    struct inflate_state *gzip;
+    uint8_t packed[PACKED_BYTES];
+    uint8_t *unread;
+    size_t unread_bytes;
+};
+
+static size_t read_some(struct input *input, void *into, size_t room)
+{
+    // A silent pipe must not keep input_close() waiting.
+    struct pollfd ready = {.fd = input->fd, .events = POLLIN};
+    while (input->first_byte < 0 && poll(&ready, 1, 100) == 0)
+        if (input->stopping)
+            return 0;
+    ssize_t got = TEMP_FAILURE_RETRY(read(input->fd, into, room));
+    if (got < 0) {
+        input->error = error_from_errno(errno, "cannot read", input->name);
+        return 0;
+    }
+    if (input->spool && input->first_byte < 0 &&
+        fwrite(into, 1, (size_t)got, input->spool) != (size_t)got) {
+        input->error = error_from_errno(errno, "cannot keep a temporary copy of", input->name);
+        return 0;
+    }
+    input->bytes_read += (uint64_t)got;
+    return (size_t)got;
+}
+
+static bool have_unread(struct input *input, size_t needed)
+{
+    while (input->unread_bytes < needed && !input->error) {
+        input->unread = memmove(input->packed, input->unread, input->unread_bytes);
+        size_t got = read_some(input, input->packed + input->unread_bytes,
+                               PACKED_BYTES - input->unread_bytes);
+        if (!got)
+            break;
+        input->unread_bytes += got;
+    }
+    return input->unread_bytes >= needed;
+}
+
+static bool begin_gzip_member(struct input *input)
+{
+    if (!have_unread(input, 2) || input->unread[0] != 0x1f || input->unread[1] != 0x8b)
+        return false;
+    if (!input->gzip)
+        input->gzip = reallocate(NULL, 1, sizeof(*input->gzip));
+    isal_inflate_init(input->gzip);
+    input->gzip->crc_flag = ISAL_GZIP;
+    return true;
+}
+
+/* A cut archive just ends: the reader of its text says what that costs. */
+static size_t inflate_some(struct input *input, char *into, size_t room)
+{
+    struct inflate_state *gzip = input->gzip;
+    for (;;) {
+        if (gzip->block_state == ISAL_BLOCK_FINISH && !begin_gzip_member(input))
+            return 0;
+        bool more = have_unread(input, 1);
+        gzip->next_in = input->unread;
+        gzip->avail_in = (uint32_t)input->unread_bytes;
+        gzip->next_out = (uint8_t *)into;
+        gzip->avail_out = (uint32_t)room;
+        int status = isal_inflate(gzip);
+        input->unread = gzip->next_in;
+        input->unread_bytes = gzip->avail_in;
+        if (status < 0 && !input->error)
+            input->error = error_new("%s: the gzip data is damaged before byte %ju; copy it again",
+                                     input->name, (uintmax_t)(input->bytes_read - gzip->avail_in));
+        if (input->error || gzip->avail_out < room || !more)
+            return input->error ? 0 : room - gzip->avail_out;
+    }
+}
+
+static size_t produce_some(struct input *input, char *into, size_t room)
+{
+    if (input->gzip)
+        return inflate_some(input, into, room);
+    if (!input->unread_bytes)
+        return input->error ? 0 : read_some(input, into, room);
+    size_t length = MINIMUM(room, input->unread_bytes);
+    memcpy(into, input->unread, length);
+    input->unread += length;
+    input->unread_bytes -= length;
+    return length;
+}
+
+static void *produce(void *argument)
+{
+    struct input *input = argument;
+    size_t size = input->options.chunk_bytes;
+    begin_gzip_member(input);
+    for (struct buffer *chunk; (chunk = relay_begin_fill(&input->relay));) {
+        chunk->length = 0;
+        char *text = buffer_reserve(chunk, HEADROOM + size + SCAN_PADDING) + HEADROOM;
+        size_t length = 0;
+        for (size_t got = 1; got && length < size; length += got)
+            got = produce_some(input, text + length, size - length);
+        chunk->length = HEADROOM + length;
+        buffer_terminate(chunk);
+        if (length)
+            relay_end_fill(&input->relay);
+        if (length < size)
+            break;
+    }
+    relay_close(&input->relay);
+    return NULL;
+}
+
+static struct error *start(struct input *input)
+{
+    relay_init(&input->relay);
+    input->unread = input->packed;
+    input->unread_bytes = 0;
+    input->bytes_read = 0;
+    input->holding = false;
+    input->stopping = false;
+    int status = pthread_create(&input->thread, NULL, produce, input);
+    input->running = !status;
+    return status ? error_from_errno(status, "cannot start a thread to read", input->name) : NULL;
+}
+
+static void stop(struct input *input)
+{
+    if (!input->running)
+        return;
+    input->stopping = true;
+    relay_close(&input->relay);
+    pthread_join(input->thread, NULL);
+    relay_deinit(&input->relay);
+    error_destroy(input->error);
+    free(input->gzip);
+    input->error = NULL;
+    input->gzip = NULL;
+    input->running = false;
+}
+
+struct error *input_open(const char *path, const struct input_options *options, struct input **out)
+{
+    bool standard = !strcmp(path, "-");
+    SCOPED(drop_input) struct input *input = allocate_zeroed(1, sizeof(*input));
+    input->name = format_text("%s", standard ? "standard input" : path);
+    if (options)
+        input->options = *options;
+    if (!input->options.chunk_bytes)
+        input->options.chunk_bytes = CHUNK_BYTES;
+    input->fd = standard ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
+    struct stat status;
+    if (input->fd < 0 || fstat(input->fd, &status))
+        return error_from_errno(errno, "cannot open", input->name);
+    input->file_bytes = (uint64_t)status.st_size;
+    input->first_byte = S_ISREG(status.st_mode) ? lseek(input->fd, 0, SEEK_CUR) : -1;
+    if (input->first_byte < 0 && input->options.rewindable) {
+        input->spool = tmpfile();
+        if (!input->spool)
+            return error_from_errno(errno, "cannot keep a temporary copy of", input->name);
+    }
+    TRY(start(input));
+    *out = input;
+    input = NULL;
+    return NULL;
+}
+
+void input_close(struct input *input)
+{
+    if (!input)
+        return;
+    stop(input);
+    if (input->fd >= 0)
+        close(input->fd);
+    if (input->spool)
+        fclose(input->spool);
+    buffer_deinit(&input->long_window);
+    free(input->name);
+    free(input);
+}
+
+const char *input_name(const struct input *input)
+{
+    return input->name;
+}
+
+struct error *input_rewind(struct input *input)
+{
+    stop(input);
+    if (input->spool && input->first_byte < 0) {
+        if (fflush(input->spool) || dup2(fileno(input->spool), input->fd) < 0)
+            return error_from_errno(errno, "cannot keep a temporary copy of", input->name);
+        input->first_byte = 0;
+        input->file_bytes = input->bytes_read;
+    }
+    if (lseek(input->fd, input->first_byte, SEEK_SET) < 0)
+        return error_from_errno(errno, "cannot read again", input->name);
+    return start(input);
+}
+
+static void hold_only(struct input *input, bool chunk)
+{
+    if (input->holding)
+        relay_release(&input->relay);
+    input->holding = chunk;
+}
+
+/* Gather `kept` and the chunks from `chunk` on in one buffer of at least twice the size. */
+static struct slice gather(struct input *input, struct slice kept, struct buffer *chunk, bool *last)
+{
+    struct buffer text = {0};
+    buffer_add_slice(&text, kept);
+    buffer_deinit(&input->long_window);
+    hold_only(input, false);
+    for (; chunk; chunk = relay_take(&input->relay, 0)) {
+        buffer_add(&text, chunk->data + HEADROOM, chunk->length - HEADROOM);
+        relay_release(&input->relay);
+        if (text.length >= 2 * kept.length)
+            break;
+    }
+    *last = !chunk;
+    buffer_terminate(&text);
+    input->long_window = text;
+    return buffer_slice(&text);
+}
+
+struct error *input_slide(struct input *input, const char *keep, struct window *window)
+{
+    struct slice kept = keep ? slice_between(keep, window->end) : slice_of("");
+    window->offset += keep ? (uint64_t)(keep - window->start) : 0;
+    struct buffer *chunk = relay_take(&input->relay, input->holding);
+    struct slice text;
+    if (chunk && kept.length <= MINIMUM((size_t)HEADROOM, chunk->length - HEADROOM)) {
+        char *start = memcpy(chunk->data + HEADROOM - kept.length, kept.data, kept.length);
+        text = slice_between(start, chunk->data + chunk->length);
+        hold_only(input, true);
+    } else {
+        text = gather(input, kept, chunk, &window->last);
+    }
+    window->start = text.data;
+    window->end = text.data + text.length;
+    if (input->options.progress)
+        input->options.progress(
+            input->name, window->offset,
+            input->file_bytes ? (double)input->bytes_read / (double)input->file_bytes : -1);
+    return window->last && input->error ? error_new("%s", input->error->message) : NULL;
+}
+
+struct error *input_next_line(struct input *input, struct window *window, struct slice *line)
+{
+    struct slice rest = slice_between(window->start, window->end);
+    while (!window->last && !(rest.length && memchr(rest.data, '\n', rest.length))) {
+        if (rest.length > (size_t)LINE_LIMIT_MIB << 20)
+            return error_new("%s: byte %ju: a line is longer than the limit of %d MiB", input->name,
+                             (uintmax_t)window->offset, LINE_LIMIT_MIB);
+        TRY(input_slide(input, window->start, window));
+        rest = slice_between(window->start, window->end);
+    }
+    *line = (struct slice){0};
+    if (slice_next(&rest, "\n", line)) {
+        slice_take_suffix(line, "\r");
+        if (!window->offset)
+            slice_take_prefix(line, BYTE_ORDER_MARK);
+        window->offset += (uint64_t)(rest.data - window->start);
+        window->start = rest.data;
+    }
+    return NULL;
+}
+
+struct error *input_read_file(const char *path, size_t limit, struct buffer *text)
+{
+    SCOPED(drop_input) struct input *input = NULL;
+    TRY(input_open(path, NULL, &input));
+    for (struct window window = {0}; !window.last;) {
+        TRY(input_slide(input, window.end, &window));
+        buffer_add_slice(text, slice_between(window.start, window.end));
+        if (text->length > limit)
+            return error_new("%s: larger than the limit of %zu MiB", path, limit >> 20);
+    }
+    return NULL;
+}

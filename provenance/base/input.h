@@ -1,0 +1,52 @@
+/* A file, plain or gzipped, seen through a sliding window. A second thread reads and inflates. */
+#ifndef KBLAME_BASE_INPUT_H
+#define KBLAME_BASE_INPUT_H
+
+#include "base/buffer.h"
+#include "base/error.h"
+
+struct input;
+
+struct input_options {
+    bool rewindable;    // Keep a copy of what a pipe delivers, for input_rewind().
+    size_t chunk_bytes; // 0 for the default; tests split the input elsewhere.
+    /* Called from input_slide() with the share of the file read so far, or -1 if unknown. */
+    void (*progress)(const char *name, uint64_t bytes, double share);
+};
+
+struct window {
+    const char *start, *end; // SCAN_PADDING zeros follow.
+    uint64_t offset;         // Of `start` in the inflated text.
+    bool last;               // Nothing follows `end`.
+};
+
+/* The path "-" is standard input. `options` may be NULL. */
+MUST_USE struct error *input_open(const char *path, const struct input_options *options,
+                                  struct input **out);
+/* Accepts NULL. */
+void input_close(struct input *input);
+
+static inline void drop_input(struct input **input)
+{
+    input_close(*input);
+}
+
+/* What messages call the input. */
+const char *input_name(const struct input *input);
+
+/* Drop the text before `keep` and show more. Start with a zeroed window and a NULL `keep`.
+ * A window that keeps much at least doubles, so rescanning it stays linear overall. */
+MUST_USE struct error *input_slide(struct input *input, const char *keep, struct window *window);
+
+/* Start again, with a zeroed window. */
+MUST_USE struct error *input_rewind(struct input *input);
+
+/* Take the next line, without its ending, from the front of `window`. `line->data` is NULL
+ * at the end of the input. */
+MUST_USE struct error *input_next_line(struct input *input, struct window *window,
+                                       struct slice *line);
+
+/* Append a whole file of at most `limit` bytes to `text`. */
+MUST_USE struct error *input_read_file(const char *path, size_t limit, struct buffer *text);
+
+#endif

@@ -1,0 +1,10 @@
+/* Each takes the words from its own name on, and returns the exit status. */
+#ifndef KBLAME_CLI_COMMANDS_H
+#define KBLAME_CLI_COMMANDS_H
+
+int command_run(int argc, char **argv);
+int command_merge(int argc, char **argv);
+int command_report(int argc, char **argv);
+int command_doctor(int argc, char **argv);
+
+#endif

@@ -1,0 +1,34 @@
+/* Everything that the commands say on standard error, and how they end. */
+#ifndef KBLAME_CLI_CONSOLE_H
+#define KBLAME_CLI_CONSOLE_H
+
+#include "base/buffer.h"
+#include "base/error.h"
+
+enum {
+    EXIT_USAGE = 2
+};
+
+/* Prints and empties `warnings`. */
+void print_warnings(struct warnings *warnings);
+
+/* Prints and destroys `error`, which may be NULL, checks that standard output was written,
+ * and returns the exit status. */
+int conclude(struct error *error);
+
+/* Returns EXIT_USAGE. `command` may be NULL. */
+__attribute__((format(printf, 2, 3))) int usage_error(const char *command, const char *format, ...);
+/* The same for the '?' or ':' that getopt_long() just returned. */
+int option_error(const char *command, int result, char **argv);
+
+/* Finds an option's value among the space-separated `words`, counting from 0. */
+bool choose_word(const char *value, const char *words, uint32_t *choice);
+
+/* For input_options. Shows nothing for short work, or unless standard error is a terminal. */
+void show_progress(const char *name, uint64_t bytes, double share);
+void clear_progress(void);
+
+/* Of the terminal on standard output; 0 for a pipe or a file. */
+size_t terminal_width(void);
+
+#endif

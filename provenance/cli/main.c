@@ -1,0 +1,46 @@
+#include <stdio.h>
+
+#include "cli/commands.h"
+#include "cli/console.h"
+
+static const struct {
+    const char *name, *purpose;
+    int (*run)(int argc, char **argv);
+} commands[] = {
+    {"run", "run a job, recording where its kernels come from", command_run},
+    {"report", "list the time per line, module, kernel or launch", command_report},
+    {"merge", "write an annotated trace for Perfetto, Chrome or tlparse", command_merge},
+    {"doctor", "check this installation on a tiny model", command_doctor},
+};
+
+static void print_help(FILE *file)
+{
+    fputs("Example:\n"
+          "  kblame run -o maps -- python train.py\n"
+          "  kblame report profile.json --map maps\n"
+          "\n"
+          "Tells which line of a model, in which module, made each kernel run.\n"
+          "\n"
+          "Commands, each with its own --help:\n",
+          file);
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        fprintf(file, "  %-10s %s\n", commands[i].name, commands[i].purpose);
+}
+
+int main(int argc, char **argv)
+{
+    if (argc < 2) {
+        print_help(stderr);
+        return EXIT_USAGE;
+    }
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        if (!strcmp(argv[1], commands[i].name))
+            return commands[i].run(argc - 1, argv + 1);
+    if (slice_is_any(slice_of(argv[1]), "-h --help help"))
+        print_help(stdout);
+    else if (!strcmp(argv[1], "--version"))
+        puts("kblame " KBLAME_VERSION);
+    else
+        return usage_error(NULL, "there is no command '%s'", argv[1]);
+    return conclude(NULL);
+}

@@ -1,0 +1,209 @@
+#include "cli/analysis.h"
+#include "cli/commands.h"
+#include "cli/console.h"
+#include "read/trace_scan.h"
+#include "write/coverage.h"
+#include "write/writer.h"
+
+static const char help[] =
+    "Example:\n"
+    "  kblame merge profile.json --map maps -o out.pftrace -o out.log\n"
+    "\n"
+    "Usage: kblame merge INPUT... -o FILE [-o FILE]... [OPTION]...\n"
+    "Writes the profile with each kernel's line and module.\n"
+    "\n" INPUT_HELP "  -o FILE           .pftrace for Perfetto, .json or .json.gz for Chrome,\n"
+    "                    .log for tlparse\n"
+    "  --no-callstacks   for Perfetto before version 53, which warns of them\n";
+
+static const struct writer *const writers[] = {&perfetto_writer, &chrome_writer,
+                                               &chrome_gzip_writer, &tlparse_writer};
+
+struct target {
+    const char *path;
+    const struct writer *writer;
+    struct output *output;
+    void *state;
+};
+
+struct merge {
+    struct inputs inputs;
+    struct write_options options;
+    ARRAY(struct target) targets;
+    struct analysis *analysis;
+    uint32_t next_event;
+    size_t next_launch;
+};
+
+static const struct writer *writer_for(const char *path)
+{
+    for (size_t i = 0; i < COUNT_OF(writers); i++)
+        if (slice_ends(slice_of(path), writers[i]->ending))
+            return writers[i];
+    return NULL;
+}
+
+static struct error *check_not_input(const struct merge *merge, const char *input)
+{
+    ARRAY_EACH(target, merge->targets)
+        if (is_same_file(target->path, strcmp(input, "-") ? input : "/dev/stdin"))
+            return error_new("%s is also an input; choose another name for the output",
+                             target->path);
+    return NULL;
+}
+
+static struct error *open_targets(struct merge *merge)
+{
+    const struct paths *named[] = {&merge->inputs.profiles, &merge->inputs.maps,
+                                   &merge->inputs.captures};
+    for (size_t i = 0; i < COUNT_OF(named); i++)
+        ARRAY_EACH(path, named[i]->list)
+            TRY(check_not_input(merge, *path));
+    ARRAY_EACH(target, merge->targets)
+        TRY(output_open(target->path, &target->output));
+    return NULL;
+}
+
+static void pass_member(void *context, struct slice key, struct slice value)
+{
+    struct merge *merge = context;
+    ARRAY_EACH(target, merge->targets)
+        if (target->writer->member)
+            target->writer->member(target->state, key, value);
+}
+
+static struct error *changed_meanwhile(const struct merge *merge)
+{
+    return error_new("%s changed while it was being read; wait until the profiler has written it",
+                     merge->analysis->profile.name);
+}
+
+static struct error *pass_event(void *context, const struct trace_event *event)
+{
+    struct merge *merge = context;
+    const struct attribution *attribution = &merge->analysis->attribution;
+    uint32_t index = event_phase(event) == 'X' ? merge->next_event++ : NONE;
+    if (merge->next_event > attribution->profile->events.count)
+        return changed_meanwhile(merge);
+    const struct launch *launch = NULL;
+    if (merge->next_launch < attribution->launches.count &&
+        attribution->launches.items[merge->next_launch].event == index)
+        launch = &attribution->launches.items[merge->next_launch++];
+    ARRAY_EACH(target, merge->targets) {
+        if (target->writer->event)
+            target->writer->event(target->state, event, index, launch);
+        if (launch && output_failed(target->output))
+            return output_finish(target->output);
+    }
+    return NULL;
+}
+
+static struct error *second_pass(struct merge *merge)
+{
+    struct trace_scan scan = {.portable = wants_portable_scan()};
+    TRY(trace_scan(merge->analysis->input, &(struct trace_visitor){merge, pass_member, pass_event},
+                   &scan));
+    return merge->next_event == merge->analysis->profile.events.count ? NULL
+                                                                      : changed_meanwhile(merge);
+}
+
+static struct error *write_targets(struct merge *merge, bool needs_text)
+{
+    if (needs_text) // Reading resumes while the writers prepare.
+        TRY(input_rewind(merge->analysis->input));
+    ARRAY_EACH(target, merge->targets)
+        target->state =
+            target->writer->begin(&merge->analysis->attribution, &merge->options, target->output);
+    struct error *error = needs_text ? second_pass(merge) : NULL;
+    ARRAY_EACH(target, merge->targets) {
+        struct error *own = target->writer->end(target->state);
+        if (error)
+            error_destroy(own);
+        else
+            error = own;
+    }
+    TRY(error);
+    ARRAY_EACH(target, merge->targets)
+        TRY(output_finish(target->output));
+    ARRAY_EACH(target, merge->targets)
+        TRY(output_publish(target->output));
+    return NULL;
+}
+
+static struct error *run_merge(struct merge *merge, char **paths)
+{
+    for (; *paths; paths++)
+        TRY(inputs_add(&merge->inputs, *paths));
+    char **profiles = merge->inputs.profiles.list.items;
+    if (merge->inputs.profiles.list.count > 1)
+        return error_new("%s and %s are two profiles; merge one at a time", profiles[0],
+                         profiles[1]);
+    TRY(open_targets(merge));
+    struct analysis_options options = {0};
+    ARRAY_EACH(target, merge->targets) {
+        options.second_pass |= target->writer->event != NULL;
+        options.all_flows |= target->writer->needs_flows;
+    }
+    struct warnings warnings = {0};
+    struct error *error =
+        analysis_create(profiles[0], &merge->inputs, options, &warnings, &merge->analysis);
+    print_warnings(&warnings);
+    TRY(error);
+    ARRAY_EACH(path, merge->analysis->map.paths)
+        TRY(check_not_input(merge, text_get(&merge->analysis->symbols, *path).data));
+    TRY(write_targets(merge, options.second_pass));
+
+    clear_progress();
+    SCOPED(coverage_deinit) struct coverage coverage = {0};
+    coverage_add(&coverage, &merge->analysis->attribution);
+    coverage_print(&coverage, stdout);
+    ARRAY_EACH(target, merge->targets) {
+        SCOPED_BUFFER(path);
+        buffer_add_printable(&path, slice_of(target->path));
+        printf("wrote %s\n", buffer_terminate(&path));
+    }
+    return NULL;
+}
+
+static void merge_deinit(struct merge *merge)
+{
+    ARRAY_EACH(target, merge->targets)
+        output_close(target->output);
+    free(merge->targets.items);
+    analysis_destroy(merge->analysis);
+    inputs_deinit(&merge->inputs);
+}
+
+int command_merge(int argc, char **argv)
+{
+    enum {
+        OPTION_NO_CALLSTACKS = FIRST_OWN_OPTION
+    };
+    static const struct option options[] = {
+        INPUT_OPTIONS,
+        {"output", required_argument, NULL, 'o'},
+        {"no-callstacks", no_argument, NULL, OPTION_NO_CALLSTACKS},
+        {"help", no_argument, NULL, 'h'},
+        {0},
+    };
+    SCOPED(merge_deinit) struct merge merge = {.options.callstacks = true};
+    for (int option; (option = getopt_long(argc, argv, ":ho:", options, NULL)) != -1;) {
+        if (option == 'h') {
+            fputs(help, stdout);
+            return conclude(NULL);
+        }
+        if (option == 'o' && !writer_for(optarg))
+            return usage_error("merge", "the ending of %s names no format", optarg);
+        if (option == 'o')
+            ARRAY_PUSH(merge.targets,
+                       (struct target){.path = optarg, .writer = writer_for(optarg)});
+        else if (option == OPTION_NO_CALLSTACKS)
+            merge.options.callstacks = false;
+        else if (!inputs_take_option(&merge.inputs, option, optarg))
+            return option_error("merge", option, argv);
+    }
+    if (optind == argc)
+        return usage_error("merge", "give a profile");
+    if (!merge.targets.count)
+        return usage_error("merge", "give an output, such as -o out.pftrace");
+    return conclude(run_merge(&merge, argv + optind));
+}

@@ -1,0 +1,87 @@
+#include "join/backward.h"
+
+/* The operator at one end of a flow. Of several that start together, autograd's own wrapper
+ * is the least likely, and then the inner ones. */
+static uint32_t operator_at(const struct structure *structure, const struct flow *flow)
+{
+    const struct event *events = structure->profile->events.items;
+    const uint32_t *order = structure->timeline.order;
+    size_t low = structure->timeline.track_end[flow->track - 1];
+    size_t end = structure->timeline.track_end[flow->track];
+    for (size_t high = end; low < high;) {
+        size_t middle = (low + high) / 2;
+        if (events[order[middle]].start_ns < flow->time_ns)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    for (; low < end && events[order[low]].start_ns == flow->time_ns; low++)
+        if (events[order[low]].category == CATEGORY_OPERATOR &&
+            event_role(structure, order[low]) != ROLE_AUTOGRAD)
+            return order[low];
+    return NONE;
+}
+
+static void link_pair(struct structure *structure, uint32_t backward, uint32_t forward)
+{
+    if (backward == NONE || forward == NONE)
+        return;
+    table_put(&structure->forward_of, backward, forward);
+    uint32_t outer = structure->parent[backward];
+    if (outer != NONE && event_role(structure, outer) == ROLE_AUTOGRAD)
+        table_put(&structure->forward_of, outer, forward);
+}
+
+static void link_by_flows(struct structure *structure)
+{
+    const struct profile *profile = structure->profile;
+    text_id current = text_intern_string(profile->symbols, "fwdbwd");
+    text_id former = text_intern_string(profile->symbols, "forward_backward");
+    SCOPED_TABLE(starts);
+    ARRAY_EACH(flow, profile->flows) {
+        if ((flow->category != current && flow->category != former) || flow->phase != 's')
+            continue;
+        uint32_t forward = operator_at(structure, flow);
+        if (forward != NONE)
+            table_put(&starts, flow->id, forward);
+    }
+    ARRAY_EACH(flow, profile->flows)
+        if ((flow->category == current || flow->category == former) && flow->phase != 's')
+            link_pair(structure, operator_at(structure, flow), table_get(&starts, flow->id));
+}
+
+/* Operators that make no autograd node repeat the next one's number, so the last counts.
+ * Each thread numbers its own, so a number that two threads used says nothing. */
+static void link_by_sequence(struct structure *structure)
+{
+    enum {
+        SEVERAL_THREADS = NONE - 1
+    };
+    const struct profile *profile = structure->profile;
+    const struct event *events = profile->events.items;
+    SCOPED_TABLE(forwards);
+    for (size_t i = 0; i < profile->events.count; i++) {
+        uint32_t index = structure->timeline.order[i];
+        const struct event *event = &events[index];
+        if (event->category != CATEGORY_OPERATOR ||
+            (event->flags & (EVENT_LINKED | EVENT_BACKWARD)) != EVENT_LINKED)
+            continue;
+        uint32_t old = table_put(&forwards, event->link, index);
+        if (old != NONE && (old == SEVERAL_THREADS || events[old].track != event->track))
+            table_put(&forwards, event->link, SEVERAL_THREADS);
+    }
+    for (uint32_t i = 0; i < profile->events.count; i++) {
+        if (!(events[i].flags & EVENT_BACKWARD) || !(events[i].flags & EVENT_LINKED))
+            continue;
+        uint32_t forward = table_get(&forwards, events[i].link);
+        if (forward < SEVERAL_THREADS && events[forward].start_ns < events[i].start_ns)
+            link_pair(structure, i, forward);
+    }
+}
+
+void link_backward_operators(struct structure *structure)
+{
+    link_by_flows(structure);
+    if (!structure->forward_of.count)
+        link_by_sequence(structure);
+}

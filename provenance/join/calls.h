@@ -1,0 +1,26 @@
+/* Sorts a profile's calls into the runs of graphs that made them. */
+#ifndef KBLAME_JOIN_CALLS_H
+#define KBLAME_JOIN_CALLS_H
+
+#include "join/schedule.h"
+
+struct call_visitor {
+    void *context;
+    /* `run` is the innermost event that marks the run. */
+    void (*run)(void *context, uint32_t run, struct calls calls);
+    /* A thread's calls outside any run, or the work of one replay outside any. */
+    void (*loose)(void *context, struct calls calls);
+};
+
+/* Also sets `joiner->flags`. */
+void calls_visit(struct joiner *joiner, const struct call_visitor *visitor);
+
+/* Append the device events of a graph launch. */
+void calls_add_replayed(struct joiner *joiner, uint32_t launch, struct calls *calls);
+
+static inline bool role_marks_run(enum role role)
+{
+    return role == ROLE_GRAPH || role == ROLE_RUN_MARKER;
+}
+
+#endif

@@ -1,0 +1,219 @@
+#include "join/context.h"
+
+#include "join/marker.h"
+#include "model/operators.h"
+
+/* A backward of a backward leads through several forward operators. */
+enum {
+    FORWARD_HOPS = 4
+};
+
+/* "model.py(17): forward" */
+static frame_id parse_frame(struct joiner *joiner, text_id name)
+{
+    frame_id id = table_get(&joiner->frames_by_name, name);
+    if (id != NONE)
+        return id;
+    struct slice place, function, file, line;
+    struct frame frame = {0};
+    id = 0;
+    if (slice_split_last(text_get(joiner->symbols, name), "): ", &place, &function) &&
+        slice_split_last(place, "(", &file, &line) && slice_to_u32(line, &frame.line)) {
+        frame.file = text_intern(joiner->symbols, file);
+        frame.function = text_intern(joiner->symbols, function);
+        id = frame_intern(joiner->symbols, frame);
+    }
+    table_put(&joiner->frames_by_name, name, id);
+    return id;
+}
+
+static bool is_wrapper(struct joiner *joiner, frame_id id)
+{
+    struct frame frame = frame_get(joiner->symbols, id);
+    return slice_is(text_get(joiner->symbols, frame.function), "call") &&
+           path_is_inductor_output(text_get(joiner->symbols, frame.file));
+}
+
+static void enter_module(struct joiner *joiner, struct python_context *context, struct slice name)
+{
+    if (slice_starts(name, "OptimizedModule"))
+        return;
+    uint64_t key = pair_key(context->module, text_intern(joiner->symbols, name));
+    if (table_get(&joiner->module_paths, key) == NONE)
+        table_put(&joiner->module_paths, key,
+                  module_join(joiner->symbols, context->module, (text_id)key));
+    context->module = table_get(&joiner->module_paths, key);
+}
+
+/* PyTorch's own frames are most of an eager stack and tell the user nothing, so they are left out.
+ */
+static void enter_frame(struct joiner *joiner, struct python_context *context, uint32_t event)
+{
+    struct slice name = text_get(joiner->symbols, joiner->events[event].name);
+    if (slice_take_prefix(&name, "nn.Module: ")) {
+        enter_module(joiner, context, name);
+        return;
+    }
+    frame_id frame = parse_frame(joiner, joiner->events[event].name);
+    if (!frame)
+        return;
+    if (joiner_source(joiner, stack_push(joiner->symbols, 0, frame))) {
+        context->stack = stack_push(joiner->symbols, context->stack, frame);
+        context->user_frame = event;
+    } else if (is_wrapper(joiner, frame)) {
+        context->in_wrapper = true;
+    }
+}
+
+static struct python_context python_context(struct joiner *joiner, uint32_t frame)
+{
+    struct python_context context = {.user_frame = NONE};
+    index_array unknown = {0};
+    for (; frame != NONE; frame = joiner->structure.parent[frame]) {
+        uint32_t known = table_get(&joiner->frame_contexts, frame);
+        if (known != NONE) {
+            context = joiner->contexts.items[known];
+            break;
+        }
+        ARRAY_PUSH(unknown, frame);
+    }
+    while (unknown.count) {
+        frame = unknown.items[--unknown.count];
+        enter_frame(joiner, &context, frame);
+        if (unknown.count < 2) // The innermost frames are rarely asked about twice.
+            continue;
+        table_put(&joiner->frame_contexts, frame, (uint32_t)joiner->contexts.count);
+        ARRAY_PUSH(joiner->contexts, context);
+    }
+    free(unknown.items);
+    return context;
+}
+
+/* The innermost scopes around an event that matter; each NONE if there is none. */
+struct scopes {
+    uint32_t backward; // A backward operator, or autograd's wrapper of one.
+    uint32_t module;   // A module marker inside that.
+    bool in_run;
+};
+
+static struct scopes find_scopes(const struct joiner *joiner, uint32_t event)
+{
+    const struct structure *structure = &joiner->structure;
+    struct scopes scopes = {NONE, NONE, false};
+    for (; event != NONE && scopes.backward == NONE; event = structure->parent[event]) {
+        enum role role = event_role(structure, event);
+        if (role == ROLE_AUTOGRAD || table_get(&structure->forward_of, event) != NONE)
+            scopes.backward = event;
+        if (role == ROLE_MODULE_MARKER && scopes.module == NONE)
+            scopes.module = event;
+        scopes.in_run |= role == ROLE_GRAPH || role == ROLE_RUN_MARKER;
+    }
+    return scopes;
+}
+
+struct place {
+    stack_id stack;
+    text_id module;
+    text_id doubt;
+};
+
+static bool began_inside(const struct joiner *joiner, uint32_t inner, uint32_t outer)
+{
+    return inner != NONE && joiner->events[inner].start_ns > joiner->events[outer].start_ns;
+}
+
+/* A profile's frames give the line of a function's `def`; a marker gives the calling line. */
+static void apply_module_marker(struct joiner *joiner, uint32_t event, struct python_context python,
+                                struct place *place)
+{
+    SCOPED(marker_deinit)
+    struct marker marker = marker_parse(joiner->symbols, joiner->events[event].name);
+    place->module = marker.path;
+    if (!marker.at || began_inside(joiner, python.user_frame, event))
+        return;
+    struct stack top = stack_get(joiner->symbols, python.stack);
+    bool same_function = frame_get(joiner->symbols, top.frame).function ==
+                         frame_get(joiner->symbols, marker.at).function;
+    place->stack =
+        stack_push(joiner->symbols, same_function ? top.callers : python.stack, marker.at);
+    if (python.user_frame == NONE)
+        place->doubt = joiner->reasons[REASON_MODULE_CALL];
+}
+
+static struct place find_place(struct joiner *joiner, uint32_t event, int hops)
+{
+    const struct structure *structure = &joiner->structure;
+    struct scopes scopes = find_scopes(joiner, event);
+    struct python_context python = python_context(joiner, structure->frame[event]);
+    struct place place = {python.stack, python.module, 0};
+    if (scopes.module != NONE)
+        apply_module_marker(joiner, scopes.module, python, &place);
+    else if (scopes.backward != NONE) {
+        uint32_t forward = table_get(&structure->forward_of, scopes.backward);
+        struct place origin = {0};
+        if (forward != NONE && hops)
+            origin = find_place(joiner, forward, hops - 1);
+        if (origin.module)
+            place.module = origin.module;
+        // The user's own backward function, a hook or a recomputation has frames of its own.
+        if (began_inside(joiner, python.user_frame, scopes.backward))
+            return place;
+        if (origin.stack)
+            place = origin;
+        if (forward == NONE && table_get(&structure->forward_of, event) == NONE)
+            place.doubt = joiner->reasons[slice_has(text_get(joiner->symbols,
+                                                             joiner->events[scopes.backward].name),
+                                                    "AccumulateGrad")
+                                              ? REASON_GRADIENT_CHORE
+                                              : REASON_NO_FORWARD];
+        else if (origin.stack && scopes.backward != event &&
+                 event_role(structure, scopes.backward) == ROLE_AUTOGRAD)
+            place.doubt = joiner->reasons[REASON_GRADIENT_CHORE];
+        else if (!origin.stack && place.stack)
+            place.doubt = joiner->reasons[REASON_NO_FORWARD];
+    }
+    if (python.in_wrapper && !scopes.in_run)
+        place.doubt = joiner->reasons[REASON_CUT_RUN];
+    return place;
+}
+
+void context_label(struct joiner *joiner, uint32_t event, struct blame *blame)
+{
+    enum phase phase = PHASE_UNKNOWN;
+    for (; event != NONE; event = joiner->structure.parent[event]) {
+        const struct event *scope = &joiner->events[event];
+        enum role role = event_role(&joiner->structure, event);
+        bool named_by_user = role == ROLE_PLAIN || role == ROLE_OPTIMIZER;
+        if (scope->category == CATEGORY_OPERATOR && !blame->operator_name &&
+            (role == ROLE_PLAIN || role == ROLE_AUTOGRAD))
+            blame->operator_name = scope->name;
+        if (scope->category == CATEGORY_ANNOTATION && !blame->annotation && named_by_user)
+            blame->annotation = scope->name;
+        if (!phase && (role == ROLE_AUTOGRAD || scope->flags & EVENT_BACKWARD))
+            phase = PHASE_BACKWARD;
+        if (!phase && role == ROLE_OPTIMIZER)
+            phase = PHASE_OPTIMIZER;
+    }
+    if (phase && blame->phase != PHASE_OPTIMIZER)
+        blame->phase = phase;
+}
+
+struct blame context_blame(struct joiner *joiner, uint32_t event)
+{
+    struct place place = find_place(joiner, event, FORWARD_HOPS);
+    struct share share = {place.stack, joiner_source(joiner, place.stack), place.module, 0, 1};
+    struct blame blame = {.site = NONE};
+    context_label(joiner, event, &blame);
+    if (!blame.phase && (blame.operator_name || share.source))
+        blame.phase = PHASE_FORWARD;
+    if (share.source || share.module)
+        blame.shares = shares_intern(joiner->input.blames, &share, 1);
+    if (place.doubt)
+        blame_weaken(&blame, share.source ? MATCH_INFERRED : MATCH_NONE, place.doubt);
+    if (!share.source)
+        blame_weaken(
+            &blame, MATCH_NONE,
+            joiner->reasons[joiner->structure.frame[event] == NONE ? REASON_NO_FRAMES
+                                                                   : REASON_NO_USER_FRAME]);
+    return blame;
+}

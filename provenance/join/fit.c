@@ -1,0 +1,203 @@
+#include "join/fit.h"
+
+#include "join/library_gap.h"
+#include "model/operators.h"
+
+struct fit {
+    struct joiner *joiner;
+    const struct schedule *schedule;
+    struct calls calls;
+    uint32_t *call_classes;
+    uint32_t *site_classes; // 0 for the sites that are kept out of the alignment.
+    uint32_t *seen;         // Per class: how many calls have it.
+    struct verdict *verdicts;
+    bool replayed, shows_generated, has_foreign_kernel;
+};
+
+static bool is_generated_call(const struct fit *fit, size_t call)
+{
+    return is_generated_name(text_get(fit->joiner->symbols, fit->calls.items[call].token));
+}
+
+static void classify_calls(struct fit *fit)
+{
+    for (size_t i = 0; i < fit->calls.count; i++)
+        fit->replayed |= fit->calls.items[i].kind == CALL_REPLAYED;
+    bool replay_began = false;
+    for (size_t i = 0; i < fit->calls.count; i++) {
+        uint32_t class = schedule_class(fit->schedule, fit->calls.items[i]);
+        replay_began |= fit->calls.items[i].kind == CALL_REPLAYED;
+        // Operators ahead of a replay copy its inputs; they are not the graph's own copies.
+        if (fit->replayed && !replay_began && !fit->schedule->generated[class])
+            class = 0;
+        fit->call_classes[i] = class;
+        fit->seen[class]++;
+        fit->shows_generated |= fit->schedule->generated[class];
+        fit->has_foreign_kernel |= !class && is_generated_call(fit, i);
+    }
+}
+
+/* Whether a call of this class would be in the run if it had been made. */
+static bool would_show(const struct fit *fit, uint32_t class)
+{
+    if (fit->schedule->generated[class])
+        return fit->shows_generated || fit->replayed;
+    return !fit->replayed && fit->schedule->families[class] != FAMILY_IDLE;
+}
+
+static void leave_out_untaken_branches(struct fit *fit)
+{
+    const struct schedule *schedule = fit->schedule;
+    SCOPED_TABLE(untaken);
+    for (size_t i = 0; i < schedule->site_count; i++)
+        if (schedule->sites[i].branch && !fit->seen[schedule->classes[i]] &&
+            would_show(fit, schedule->classes[i]))
+            table_put(&untaken, schedule->sites[i].branch, 0);
+    for (size_t i = 0; i < schedule->site_count; i++)
+        fit->site_classes[i] =
+            table_get(&untaken, schedule->sites[i].branch) == NONE ? schedule->classes[i] : 0;
+}
+
+/* A name that only one site has, in a loop, may come up any number of times. */
+static void settle_loop_calls(struct fit *fit)
+{
+    const struct schedule *schedule = fit->schedule;
+    SCOPED_FREE uint32_t *only_site = allocate_zeroed(schedule->class_count, sizeof(*only_site));
+    for (uint32_t i = 0; i < schedule->site_count; i++) {
+        uint32_t class = schedule->classes[i];
+        only_site[class] =
+            !only_site[class] && schedule->sites[i].branch && fit->seen[class] > 1 ? i + 1 : NONE;
+    }
+    for (size_t i = 0; i < fit->calls.count; i++) {
+        uint32_t site = only_site[fit->call_classes[i]];
+        if (site && site != NONE)
+            fit->verdicts[i] = (struct verdict){MATCH_EXACT, site - 1, site - 1};
+    }
+}
+
+static size_t align_calls(struct fit *fit)
+{
+    return align((struct sequence){fit->site_classes, fit->schedule->site_count},
+                 (struct sequence){fit->call_classes, fit->calls.count}, fit->schedule->class_count,
+                 fit->verdicts);
+}
+
+static bool is_library_kernel(const struct fit *fit, size_t call)
+{
+    return fit->calls.items[call].kind == CALL_REPLAYED && !fit->call_classes[call] &&
+           !is_generated_call(fit, call);
+}
+
+/* Divide the library kernels among calls [first, end) among the library calls among sites
+ * [low, high). `bounds` says how sure those limits are. */
+static void fill_gap(struct fit *fit, size_t first, size_t end, size_t low, size_t high,
+                     enum match bounds)
+{
+    const struct schedule *schedule = fit->schedule;
+    index_array sites = {0}, site_families = {0}, kernels = {0}, kernel_families = {0};
+    for (size_t i = first; i < end; i++) {
+        if (!is_library_kernel(fit, i))
+            continue;
+        const struct event *work = &fit->joiner->events[fit->calls.items[i].event];
+        ARRAY_PUSH(kernels, (uint32_t)i);
+        ARRAY_PUSH(kernel_families, kernel_family(text_get(fit->joiner->symbols, work->name)));
+    }
+    for (size_t i = low; i < high && kernels.count; i++) {
+        uint32_t class = fit->site_classes[i];
+        if (class && schedule->generated[class]) {
+            bounds = MAXIMUM(bounds, MATCH_INFERRED); // Lost, and its neighbours may be too.
+        } else if (class && schedule->families[class] != FAMILY_IDLE) {
+            ARRAY_PUSH(sites, (uint32_t)i);
+            ARRAY_PUSH(site_families, schedule->families[class]);
+        }
+    }
+    SCOPED_FREE struct verdict *found = allocate_zeroed(kernels.count, sizeof(*found));
+    library_gap_divide((struct sequence){site_families.items, site_families.count},
+                       (struct sequence){kernel_families.items, kernel_families.count}, found);
+    for (size_t i = 0; i < kernels.count && sites.count; i++) {
+        if (bounds == MATCH_AMBIGUOUS)
+            found[i] = (struct verdict){bounds, 0, (uint32_t)sites.count - 1};
+        fit->verdicts[kernels.items[i]] =
+            (struct verdict){MAXIMUM(found[i].match, bounds), sites.items[found[i].first],
+                             sites.items[found[i].last]};
+    }
+    free(sites.items);
+    free(site_families.items);
+    free(kernels.items);
+    free(kernel_families.items);
+}
+
+static void fill_gaps(struct fit *fit)
+{
+    enum {
+        SPAN_LIMIT = 4096
+    }; // Of sites, for a gap whose ends are themselves in doubt.
+    size_t first = 0, low = 0;
+    enum match left = MATCH_EXACT;
+    for (size_t i = 0; i <= fit->calls.count; i++) {
+        struct verdict anchor = {MATCH_EXACT, 0, (uint32_t)fit->schedule->site_count};
+        if (i < fit->calls.count)
+            anchor = fit->verdicts[i];
+        if (anchor.match == MATCH_NONE)
+            continue;
+        enum match bounds = MAXIMUM(left, anchor.match);
+        if (first < i && (bounds != MATCH_AMBIGUOUS || anchor.last < low + SPAN_LIMIT))
+            fill_gap(fit, first, i, low, anchor.last, bounds);
+        first = i + 1;
+        low = anchor.first + 1;
+        left = anchor.match;
+    }
+}
+
+bool replay_order_is_known(const struct joiner *joiner, struct calls calls)
+{
+    const struct event *previous = NULL;
+    for (size_t i = 0; i < calls.count; i++) {
+        const struct event *work = &joiner->events[calls.items[i].event];
+        if (calls.items[i].kind != CALL_REPLAYED)
+            continue;
+        if (previous && previous->link == work->link && previous->graph_node == work->graph_node &&
+            (previous->track != work->track || (previous->flags & EVENT_UNTIMED)))
+            return false;
+        previous = work;
+    }
+    return true;
+}
+
+static bool is_complete(const struct fit *fit, size_t paired)
+{
+    size_t expected = 0;
+    for (size_t i = 0; i < fit->schedule->site_count; i++) {
+        uint32_t class = fit->site_classes[i];
+        expected += class && (would_show(fit, class) || (fit->seen[class] && !fit->replayed));
+    }
+    return paired && paired >= expected && !fit->has_foreign_kernel;
+}
+
+bool fit_run(struct joiner *joiner, const struct schedule *schedule, struct calls calls,
+             const struct binding *binding, struct blame *answers)
+{
+    SCOPED_FREE uint32_t *call_classes = allocate_zeroed(calls.count, sizeof(uint32_t));
+    SCOPED_FREE uint32_t *site_classes = allocate_zeroed(schedule->site_count, sizeof(uint32_t));
+    SCOPED_FREE uint32_t *seen = allocate_zeroed(schedule->class_count, sizeof(uint32_t));
+    SCOPED_FREE struct verdict *verdicts = allocate_zeroed(calls.count, sizeof(*verdicts));
+    struct fit fit = {
+        joiner, schedule, calls, call_classes, site_classes, seen, .verdicts = verdicts};
+    classify_calls(&fit);
+    leave_out_untaken_branches(&fit);
+    size_t paired = align_calls(&fit);
+    if (fit.replayed)
+        fill_gaps(&fit);
+    settle_loop_calls(&fit);
+
+    bool ordered = replay_order_is_known(joiner, calls);
+    for (size_t i = 0; i < calls.count; i++) {
+        enum reason reason = is_library_kernel(&fit, i)            ? REASON_REPLAY_GAP
+                             : verdicts[i].match == MATCH_INFERRED ? REASON_FEWEST_EDITS
+                                                                   : REASON_SEVERAL_SITES;
+        answers[i] = schedule_blame(joiner, schedule, verdicts[i], binding, reason);
+        if (!ordered)
+            blame_weaken(&answers[i], MATCH_INFERRED, joiner->reasons[REASON_REPLAY_ORDER]);
+    }
+    return is_complete(&fit, paired);
+}

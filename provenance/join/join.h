@@ -1,0 +1,35 @@
+/* Joins a profile with a map. docs/attribution.md gives the rules. */
+#ifndef KBLAME_JOIN_JOIN_H
+#define KBLAME_JOIN_JOIN_H
+
+#include "base/error.h"
+#include "model/attribution.h"
+#include "model/ownership.h"
+
+struct captured {
+    text_id token; // Of its kernel, if known.
+    bool transfer;
+    blame_id blame;
+};
+
+/* The launches recorded into CUDA or HIP graphs. All zeros is empty. */
+struct captures {
+    ARRAY(struct captured) launches;
+    ARRAY(struct range) graphs;
+};
+
+void captures_deinit(struct captures *captures);
+
+/* The profile and the map share their symbols. */
+struct join_input {
+    const struct profile *profile;
+    const struct map *map;
+    const struct ownership *ownership;
+    struct blames *blames;
+    struct captures *captures; // Explains replays, and gains the profile's own captures.
+};
+
+/* `attribution` borrows from the input. */
+void join(struct join_input input, struct attribution *attribution, struct warnings *warnings);
+
+#endif

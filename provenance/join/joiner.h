@@ -1,0 +1,65 @@
+/* What the parts of the join share, and the ways in which they combine answers. */
+#ifndef KBLAME_JOIN_JOINER_H
+#define KBLAME_JOIN_JOINER_H
+
+#include "join/join.h"
+#include "join/reasons.h"
+#include "join/structure.h"
+
+enum host_flag {
+    HOST_CALL = 1,      // The outermost operator under a run of a graph, or under nothing.
+    HOST_NESTED = 2,    // Inside a call.
+    HOST_HOLDS_RUN = 4, // Encloses a run of a graph, and is inside none.
+    HOST_COMPILING = 8,
+};
+
+struct choice {
+    frame_id frame;
+    enum claim claim;
+};
+
+struct python_context {
+    stack_id stack;
+    text_id module;
+    uint32_t user_frame; // The innermost frame event that is the user's, or NONE.
+    bool in_wrapper;     // Inside the code that Inductor generated for a graph.
+};
+
+struct joiner {
+    struct join_input input;
+    struct symbols *symbols;
+    const struct event *events;
+    struct structure structure;
+    uint8_t *flags;     // Per event.
+    blame_id *assigned; // Per event: set for the calls and replayed work that a graph explains.
+    text_id reasons[REASON_COUNT];
+
+    // Remembered answers.
+    struct table tokens, claims, site_shares, frame_contexts, frames_by_name, module_paths;
+    ARRAY(struct choice) choices; // Per stack.
+    ARRAY(struct python_context) contexts;
+    ARRAY(struct schedule *) schedules; // Per graph, made when first needed.
+
+    struct join_findings {
+        size_t runs, mapped_runs, stale_runs, lost_launches, blind_replays;
+    } findings;
+};
+
+void joiner_init(struct joiner *joiner, struct join_input input);
+void joiner_deinit(struct joiner *joiner);
+
+/* call_token() of a name. */
+text_id joiner_token(struct joiner *joiner, text_id name);
+
+/* The frame that gets the blame in a stack; 0 if none may. */
+frame_id joiner_source(struct joiner *joiner, stack_id stack);
+
+/* Make `blame` no surer than `match`, giving the reason if that changes it. */
+void blame_weaken(struct blame *blame, enum match match, text_id reason);
+
+/* What can be said of a launch that has one of `count` answers. `more` says that there are
+ * still others. */
+struct blame blame_either(struct joiner *joiner, const struct blame *answers, size_t count,
+                          bool more, enum reason reason);
+
+#endif

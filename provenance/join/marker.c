@@ -1,0 +1,52 @@
+#include "join/marker.h"
+
+#include <ctype.h>
+
+static text_id decode(struct symbols *symbols, struct slice value)
+{
+    SCOPED_BUFFER(text);
+    for (size_t i = 0; i < value.length; i++) {
+        char byte = value.data[i];
+        if (byte == '%' && i + 2 < value.length && isxdigit((unsigned char)value.data[i + 1]) &&
+            isxdigit((unsigned char)value.data[i + 2])) {
+            byte = (char)strtoul((char[]){value.data[i + 1], value.data[i + 2], '\0'}, NULL, 16);
+            i += 2;
+        }
+        buffer_add_char(&text, byte);
+    }
+    return text_intern(symbols, buffer_slice(&text));
+}
+
+/* FILE:LINE:FUNCTION */
+static frame_id parse_place(struct symbols *symbols, struct slice place)
+{
+    struct slice file, line, function;
+    struct frame frame = {0};
+    if (!slice_split_last(place, ":", &place, &function) ||
+        !slice_split_last(place, ":", &file, &line) || !slice_to_u32(line, &frame.line))
+        return 0;
+    frame.file = decode(symbols, file);
+    frame.function = decode(symbols, function);
+    return frame_intern(symbols, frame);
+}
+
+struct marker marker_parse(struct symbols *symbols, text_id name)
+{
+    struct marker marker = {0};
+    for (struct slice rest = text_get(symbols, name), word; slice_next(&rest, " ", &word);) {
+        if (slice_take_prefix(&word, "id="))
+            marker.id = decode(symbols, word);
+        else if (slice_take_prefix(&word, "path="))
+            marker.path = decode(symbols, word);
+        else if (slice_take_prefix(&word, "at="))
+            marker.at = parse_place(symbols, word);
+        else if (slice_take_prefix(&word, "root="))
+            ARRAY_PUSH(marker.roots, slice_is(word, "?") ? NONE : decode(symbols, word));
+    }
+    return marker;
+}
+
+void marker_deinit(struct marker *marker)
+{
+    free(marker->roots.items);
+}

@@ -1,0 +1,17 @@
+/* The events that the plugin adds to a profile (docs/formats.md). */
+#ifndef KBLAME_JOIN_MARKER_H
+#define KBLAME_JOIN_MARKER_H
+
+#include "model/symbols.h"
+
+struct marker {
+    text_id id, path;
+    frame_id at;
+    ARRAY(text_id) roots; // NONE where the plugin could not tell.
+};
+
+/* Release with marker_deinit(). The name 0 gives an empty marker. */
+struct marker marker_parse(struct symbols *symbols, text_id name);
+void marker_deinit(struct marker *marker);
+
+#endif

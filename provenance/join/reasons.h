@@ -1,0 +1,42 @@
+/* Why an attribution is not exact, and what the user can do about it. */
+#ifndef KBLAME_JOIN_REASONS_H
+#define KBLAME_JOIN_REASONS_H
+
+#define REASONS(X)                                                                                 \
+    X(BEFORE_PROFILE, "launched before profiling began; synchronize before the profiler starts")   \
+    X(NO_LAUNCH, "the profile has no record of its launch; profile CPU activity too, or fewer "    \
+                 "steps")                                                                          \
+    X(NO_FRAMES, "not compiled, and the profile has no Python frames; use with_stack=True")        \
+    X(NO_USER_FRAME, "none of its frames is the user's; see --hide")                               \
+    X(NO_FORWARD, "backward work whose forward operator is not in the profile")                    \
+    X(GRADIENT_CHORE, "autograd's own work around a backward operator, such as summing gradients") \
+    X(MODULE_CALL, "the line that called the module; use with_stack=True to look inside it")       \
+    X(COMPILING, "compilation or autotuning; warm up before profiling")                            \
+    X(NO_MAP, "in a compiled graph that no map describes; record one with `kblame run`")           \
+    X(STALE_MAP, "the map is of another version of this graph; use the map of the profiled run")   \
+    X(CUT_RUN, "in a compiled graph whose run began before the profile")                           \
+    X(UNSCHEDULED, "in a compiled graph but not in its schedule, such as a copy of an input")      \
+    X(NO_ORIGIN, "the compiler recorded no line of the user's for this call site")                 \
+    X(UNKNOWN_ROOT, "the graph may serve several modules, and the profile does not say which; "    \
+                    "profile whole steps under `kblame run`")                                      \
+    X(SEVERAL_SITES, "calls are missing from this run or added to it, so several sites fit")       \
+    X(FEWEST_EDITS, "calls are both missing from this run and added to it; this site fits best")   \
+    X(SEVERAL_GRAPHS, "several graphs fit this run; profile under `kblame run`, which marks each") \
+    X(UNNAMED_RUN, "the profile does not name the graph; it was recognized by its calls")          \
+    X(BY_NAME, "matched by name, since its run could not be aligned with a schedule")              \
+    X(REPLAY_SITE, "a replayed graph: this is only where it was replayed; give --map or "          \
+                   "--capture")                                                                    \
+    X(REPLAY_GAP, "a replayed graph does not say which library call launched a kernel; "           \
+                  "give --capture")                                                                \
+    X(REPLAY_ORDER, "a graph replayed on several streams, with no node ids to give its order")     \
+    X(SEVERAL_CAPTURES, "several captures fit this replayed graph")                                \
+    X(CAPTURE_BY_COUNT, "matched with a capture by the number and kinds of its launches alone")
+
+enum reason {
+#define REASON_NAME(name, text) REASON_##name,
+    REASONS(REASON_NAME)
+#undef REASON_NAME
+    REASON_COUNT
+};
+
+#endif

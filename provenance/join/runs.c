@@ -1,0 +1,195 @@
+#include "join/runs.h"
+
+#include "join/calls.h"
+#include "join/context.h"
+#include "join/fit.h"
+#include "join/marker.h"
+
+/* What the profile calls a run; each 0 if it does not say. */
+struct run_names {
+    text_id marker, id, key;
+    struct slice compile_id;
+};
+
+void catalog_init(struct catalog *catalog, const struct map *map)
+{
+    *catalog =
+        (struct catalog){.next_of_key = allocate_zeroed(map->graphs.count, sizeof(uint32_t))};
+    SCOPED_TABLE(plugin_keys);
+    ARRAY_EACH(graph, map->graphs)
+        if (graph->format == GRAPH_FROM_PLUGIN && graph->key)
+            table_put(&plugin_keys, graph->key, 0);
+    for (uint32_t i = 0; i < map->graphs.count; i++) {
+        const struct graph *graph = &map->graphs.items[i];
+        // The plugin knows all that a log does, and the modules too.
+        if (graph->format != GRAPH_FROM_PLUGIN && table_get(&plugin_keys, graph->key) != NONE)
+            continue;
+        if (graph->id && table_get(&catalog->by_id, graph->id) != NONE)
+            continue;
+        if (graph->id)
+            table_put(&catalog->by_id, graph->id, i);
+        catalog->next_of_key[i] = table_put(&catalog->by_key, graph->key, i);
+        ARRAY_PUSH(catalog->distinct, i);
+    }
+}
+
+void catalog_deinit(struct catalog *catalog)
+{
+    table_deinit(&catalog->by_id);
+    table_deinit(&catalog->by_key);
+    free(catalog->next_of_key);
+    free(catalog->distinct.items);
+}
+
+/* The event with `role` among the one or two that mark a run, or NONE. */
+static uint32_t run_event(const struct joiner *joiner, uint32_t run, enum role role)
+{
+    const struct structure *structure = &joiner->structure;
+    if (event_role(structure, run) == role)
+        return run;
+    uint32_t outer = structure->parent[run];
+    while (outer != NONE && event_role(structure, outer) == ROLE_BOOKKEEPING)
+        outer = structure->parent[outer];
+    return outer != NONE && event_role(structure, outer) == role ? outer : NONE;
+}
+
+/* A backward graph has the compile id of its forward. */
+static struct slice compile_id_around(const struct joiner *joiner, uint32_t event)
+{
+    const struct structure *structure = &joiner->structure;
+    bool followed = false;
+    for (struct slice id; event != NONE; event = structure->parent[event]) {
+        if (!followed && table_get(&structure->forward_of, event) != NONE) {
+            event = table_get(&structure->forward_of, event);
+            followed = true;
+        }
+        if (event_role(structure, event) == ROLE_AUTOGRAD)
+            break;
+        if (event_role(structure, event) == ROLE_DYNAMO_REGION &&
+            slice_split(text_get(joiner->symbols, joiner->events[event].name), ": ", NULL, &id))
+            return id;
+    }
+    return slice_of("");
+}
+
+static struct run_names name_run(struct joiner *joiner, uint32_t run)
+{
+    struct run_names names = {.compile_id = compile_id_around(joiner, run)};
+    uint32_t graph = run_event(joiner, run, ROLE_GRAPH);
+    uint32_t marked = run_event(joiner, run, ROLE_RUN_MARKER);
+    if (graph != NONE) {
+        struct slice key = text_get(joiner->symbols, joiner->events[graph].name);
+        slice_take_prefix(&key, "## Call CompiledFxGraph");
+        slice_take_suffix(&key, "##");
+        key = slice_trim(key);
+        names.key = slice_is(key, "None") ? 0 : text_intern(joiner->symbols, key);
+    }
+    if (marked != NONE) {
+        names.marker = joiner->events[marked].name;
+        SCOPED(marker_deinit) struct marker marker = marker_parse(joiner->symbols, names.marker);
+        names.id = marker.id;
+    }
+    return names;
+}
+
+static bool has_compile_id(const struct joiner *joiner, uint32_t graph, struct slice compile_id)
+{
+    struct slice own = text_get(joiner->symbols, joiner->input.map->graphs.items[graph].compile_id);
+    slice_split(own, "_", &own, NULL); // The attempt.
+    slice_split(compile_id, "_", &compile_id, NULL);
+    return own.length && slice_equals(own, compile_id);
+}
+
+/* Returns whether any has that compile id. */
+static bool prefer_compile_id(const struct joiner *joiner, index_array *graphs,
+                              struct slice compile_id)
+{
+    size_t kept = 0;
+    ARRAY_EACH(graph, *graphs)
+        if (has_compile_id(joiner, *graph, compile_id))
+            graphs->items[kept++] = *graph;
+    graphs->count = kept ? kept : graphs->count;
+    return kept;
+}
+
+struct candidates {
+    index_array graphs;
+    bool named; // Otherwise only a graph that the run fits completely will do.
+    bool same_compile;
+    bool stale;
+};
+
+static struct candidates find_candidates(struct joiner *joiner, const struct catalog *catalog,
+                                         struct run_names names)
+{
+    const struct graph *graphs = joiner->input.map->graphs.items;
+    struct candidates found = {.named = true};
+    uint32_t graph = names.id ? table_get(&catalog->by_id, names.id) : NONE;
+    if (graph != NONE) {
+        ARRAY_PUSH(found.graphs, graph);
+        return found;
+    }
+    for (graph = names.key ? table_get(&catalog->by_key, names.key) : NONE; graph != NONE;
+         graph = catalog->next_of_key[graph]) {
+        found.stale = names.id && graphs[graph].id;
+        if (!found.stale)
+            ARRAY_PUSH(found.graphs, graph);
+    }
+    if (!found.graphs.count && !found.stale) {
+        found.named = false;
+        ARRAY_EACH(other, catalog->distinct)
+            if (!(names.key && graphs[*other].key) && !(names.id && graphs[*other].id))
+                ARRAY_PUSH(found.graphs, *other);
+    }
+    found.same_compile = prefer_compile_id(joiner, &found.graphs, names.compile_id);
+    return found;
+}
+
+struct binding binding_at(struct joiner *joiner, uint32_t event, text_id marker_name)
+{
+    struct binding binding = {marker_name, context_blame(joiner, event)};
+    SCOPED(marker_deinit) struct marker marker = marker_parse(joiner->symbols, marker_name);
+    struct share share = {.stack = stack_push(joiner->symbols, 0, marker.at), .weight = 1};
+    share.source = joiner_source(joiner, share.stack);
+    if (marker.roots.count && marker.roots.items[0] != NONE)
+        share.module = marker.roots.items[0];
+    if (share.source)
+        binding.caller.shares = shares_intern(joiner->input.blames, &share, 1);
+    return binding;
+}
+
+void attribute_run(struct joiner *joiner, const struct catalog *catalog, uint32_t run,
+                   struct calls calls)
+{
+    struct run_names names = name_run(joiner, run);
+    struct candidates candidates = find_candidates(joiner, catalog, names);
+    struct binding binding = binding_at(joiner, run, names.marker);
+    SCOPED_FREE struct blame *merged = allocate_zeroed(calls.count, sizeof(*merged));
+    SCOPED_FREE struct blame *answers = allocate_zeroed(calls.count, sizeof(*answers));
+    size_t fitting = 0;
+    ARRAY_EACH(graph, candidates.graphs) {
+        const struct schedule *schedule = schedule_of(joiner, *graph);
+        bool backward = binding.caller.phase == PHASE_BACKWARD;
+        if (!candidates.named && schedule->graph->phase == PHASE_BACKWARD && !backward)
+            continue;
+        if (!fit_run(joiner, schedule, calls, &binding, answers) && !candidates.named)
+            continue;
+        for (size_t i = 0; i < calls.count; i++)
+            merged[i] = fitting ? blame_either(joiner, (struct blame[]){merged[i], answers[i]}, 2,
+                                               false, REASON_SEVERAL_GRAPHS)
+                                : answers[i];
+        fitting++;
+    }
+    for (size_t i = 0; i < calls.count; i++) {
+        if (!fitting)
+            merged[i] = binding_fallback(joiner, &binding,
+                                         candidates.stale ? REASON_STALE_MAP : REASON_NO_MAP);
+        else if (!candidates.named && !candidates.same_compile)
+            blame_weaken(&merged[i], MATCH_INFERRED, joiner->reasons[REASON_UNNAMED_RUN]);
+        joiner->assigned[calls.items[i].event] = blame_intern(joiner->input.blames, merged[i]);
+    }
+    joiner->findings.runs++;
+    joiner->findings.mapped_runs += fitting > 0;
+    joiner->findings.stale_runs += candidates.stale;
+    free(candidates.graphs.items);
+}

@@ -1,0 +1,23 @@
+/* Attributes the calls of runs that the profile marks. */
+#ifndef KBLAME_JOIN_RUNS_H
+#define KBLAME_JOIN_RUNS_H
+
+#include "join/schedule.h"
+
+/* The map's graphs by their names, each once. */
+struct catalog {
+    struct table by_id, by_key; // The latter gives the first of a chain.
+    uint32_t *next_of_key;      // Per graph.
+    index_array distinct;
+};
+
+void catalog_init(struct catalog *catalog, const struct map *map);
+void catalog_deinit(struct catalog *catalog);
+
+void attribute_run(struct joiner *joiner, const struct catalog *catalog, uint32_t run,
+                   struct calls calls);
+
+/* The binding for calls that `event` encloses. `marker` may be 0. */
+struct binding binding_at(struct joiner *joiner, uint32_t event, text_id marker);
+
+#endif

@@ -1,0 +1,288 @@
+#include "join/structure.h"
+
+#include "join/backward.h"
+#include "model/attribution.h"
+
+static enum role launch_role(struct slice name)
+{
+    if (slice_has(name, "GraphLaunch"))
+        return ROLE_GRAPH_LAUNCH;
+    if (slice_has(name, "BeginCapture"))
+        return ROLE_BEGIN_CAPTURE;
+    if (slice_has(name, "EndCapture"))
+        return ROLE_END_CAPTURE;
+    if (slice_has(name, "Launch") && slice_has(name, "Kernel"))
+        return ROLE_KERNEL_LAUNCH;
+    return slice_has(name, "Memcpy") || slice_has(name, "Memset") ? ROLE_TRANSFER : ROLE_PLAIN;
+}
+
+static enum role scope_role(struct slice name)
+{
+    static const struct {
+        const char *prefix;
+        enum role role;
+    } prefixes[] = {
+        {"## Call CompiledFxGraph", ROLE_GRAPH},
+        {"kblame::run ", ROLE_RUN_MARKER},
+        {"kblame::module ", ROLE_MODULE_MARKER},
+        {"Torch-Compiled Region", ROLE_DYNAMO_REGION},
+        {"ProfilerStep#", ROLE_STEP},
+        {"Optimizer.", ROLE_OPTIMIZER},
+        {"autograd::engine::evaluate_function", ROLE_AUTOGRAD},
+        {"inductor_provenance:", ROLE_BOOKKEEPING},
+        {"inductor_wrapper_call", ROLE_BOOKKEEPING},
+        {"CUDAGraph", ROLE_BOOKKEEPING},
+        {"cudagraph", ROLE_BOOKKEEPING},
+    };
+    for (size_t i = 0; i < COUNT_OF(prefixes); i++)
+        if (slice_starts(name, prefixes[i].prefix))
+            return prefixes[i].role;
+    return slice_ends(name, "(dynamo_timed)") ? ROLE_COMPILING : ROLE_PLAIN;
+}
+
+static void learn_role(struct structure *structure, const struct event *event)
+{
+    const struct profile *profile = structure->profile;
+    struct slice name = text_get(profile->symbols, event->name);
+    uint8_t *role = &structure->roles[event->name];
+    if (*role == ROLE_UNKNOWN)
+        *role =
+            (uint8_t)(event->category == CATEGORY_LAUNCH ? launch_role(name) : scope_role(name));
+    structure->kernel_launch_count += *role == ROLE_KERNEL_LAUNCH || *role == ROLE_GRAPH_LAUNCH;
+    uint32_t number;
+    if (*role == ROLE_STEP && slice_split(name, "#", NULL, &name) && slice_to_u32(name, &number))
+        ARRAY_PUSH(structure->steps, (struct step){event->start_ns, event_end(event),
+                                                   profile_track(profile, event->track).pid,
+                                                   (int32_t)(number & INT32_MAX)});
+}
+
+/* Follow `parent` from `open` to the first event that has not ended by `time_ns`. */
+static inline uint32_t still_open(const struct structure *structure, uint32_t open, int64_t time_ns)
+{
+    while (open != NONE && event_end(&structure->profile->events.items[open]) <= time_ns)
+        open = structure->parent[open];
+    return open;
+}
+
+/* Launches have a clock of their own, so one can seem to start inside an operator that it
+ * outlives. Its External id then settles which of the enclosing ones made it. */
+static uint32_t launching_scope(const struct structure *structure, const struct event *launch,
+                                uint32_t innermost)
+{
+    const struct event *events = structure->profile->events.items;
+    for (uint32_t scope = innermost; scope != NONE; scope = structure->parent[scope]) {
+        if (launch->external_id && events[scope].external_id == launch->external_id)
+            return scope;
+        if (event_end(&events[scope]) >= event_end(launch))
+            break;
+    }
+    return innermost;
+}
+
+/* Frames nest among themselves, and so do operators and annotations; the two kinds overlap. */
+static bool nest_track(struct structure *structure, const uint32_t *order, size_t count)
+{
+    const struct event *events = structure->profile->events.items;
+    uint32_t frame = NONE, scope = NONE;
+    bool has_scopes = false;
+    for (size_t start = 0, end; start < count; start = end) {
+        int64_t now = events[order[start]].start_ns;
+        frame = still_open(structure, frame, now);
+        scope = still_open(structure, scope, now);
+        for (end = start; end < count && events[order[end]].start_ns == now; end++) {
+            const struct event *event = &events[order[end]];
+            bool is_scope =
+                event->category == CATEGORY_OPERATOR || event->category == CATEGORY_ANNOTATION;
+            uint32_t *open = event->category == CATEGORY_FRAME ? &frame : &scope;
+            structure->parent[order[end]] = *open;
+            if (event->duration_ns && (is_scope || event->category == CATEGORY_FRAME)) {
+                *open = order[end];
+                has_scopes = true;
+            }
+        }
+        // Only now is everything open that began at this instant.
+        for (size_t i = start; i < end; i++) {
+            const struct event *event = &events[order[i]];
+            if (event->category == CATEGORY_FRAME || event->category == CATEGORY_OTHER)
+                continue;
+            learn_role(structure, event);
+            structure->frame[order[i]] = frame;
+            if (event->category == CATEGORY_LAUNCH)
+                structure->parent[order[i]] = launching_scope(structure, event, scope);
+        }
+    }
+    return has_scopes;
+}
+
+/* Some profilers give launches a thread id that names no thread. An operator with the same
+ * External id that was running at the time is then the only lead. */
+static void adopt_stray_launches(struct structure *structure, const bool *has_scopes)
+{
+    const struct profile *profile = structure->profile;
+    const struct event *events = profile->events.items;
+    SCOPED_TABLE(operators);
+    for (uint32_t i = 0; i < profile->events.count; i++)
+        if (events[i].category == CATEGORY_OPERATOR && events[i].external_id)
+            table_put(&operators, events[i].external_id, i);
+    for (uint32_t i = 0; i < profile->events.count; i++) {
+        if (events[i].category != CATEGORY_LAUNCH || has_scopes[events[i].track])
+            continue;
+        uint32_t found = table_get(&operators, events[i].external_id);
+        if (found == NONE || events[i].start_ns < events[found].start_ns ||
+            events[i].start_ns > event_end(&events[found]))
+            continue;
+        structure->parent[i] = found;
+        structure->frame[i] = structure->frame[found];
+    }
+}
+
+static void nest(struct structure *structure)
+{
+    const struct profile *profile = structure->profile;
+    const struct timeline *timeline = &structure->timeline;
+    SCOPED_FREE bool *has_scopes = allocate_zeroed(pool_size(&profile->tracks), sizeof(bool));
+    bool has_strays = false;
+    for (uint32_t track = 1; track < pool_size(&profile->tracks); track++) {
+        const uint32_t *order = timeline->order + timeline->track_end[track - 1];
+        size_t count = timeline->track_end[track] - timeline->track_end[track - 1];
+        if (profile_track(profile, track).on_device || !count)
+            continue;
+        has_scopes[track] = nest_track(structure, order, count);
+        has_strays |=
+            !has_scopes[track] && profile->events.items[order[0]].category == CATEGORY_LAUNCH;
+    }
+    if (has_strays)
+        adopt_stray_launches(structure, has_scopes);
+}
+
+/* Two launches that may have made one device event: a driver call inside a runtime call,
+ * or calls of different processes in a combined profile. */
+enum {
+    CONFLICT = NONE - 1
+};
+
+static uint32_t choose_launch(const struct structure *structure, uint32_t old, uint32_t new)
+{
+    const struct event *events = structure->profile->events.items;
+    if (old == CONFLICT || event_role(structure, new) == ROLE_PLAIN)
+        return old;
+    if (event_role(structure, old) == ROLE_PLAIN)
+        return new;
+    bool nested = events[old].track == events[new].track &&
+                  events[old].start_ns <= event_end(&events[new]) &&
+                  events[new].start_ns <= event_end(&events[old]);
+    return nested ? old : CONFLICT;
+}
+
+static int compare_issued(const void *first, const void *second, void *profile)
+{
+    const struct issued *a = first, *b = second;
+    if (a->launch != b->launch)
+        return COMPARE(a->launch, b->launch);
+    const struct event *events = ((const struct profile *)profile)->events.items;
+    const struct event *x = &events[a->work], *y = &events[b->work];
+    if (x->graph_node != y->graph_node)
+        return COMPARE(x->graph_node, y->graph_node);
+    return x->start_ns != y->start_ns ? COMPARE(x->start_ns, y->start_ns)
+                                      : COMPARE(a->work, b->work);
+}
+
+static void link_device_work(struct structure *structure)
+{
+    const struct profile *profile = structure->profile;
+    const struct event *events = profile->events.items;
+    SCOPED_TABLE(launches);
+    for (uint32_t i = 0; i < profile->events.count; i++)
+        if (is_device_work(events[i].category) && events[i].flags & EVENT_LINKED)
+            table_put(&launches, events[i].link, i);
+    for (uint32_t i = 0; i < profile->events.count; i++) {
+        if (events[i].category != CATEGORY_LAUNCH || !(events[i].flags & EVENT_LINKED))
+            continue;
+        if (events[i].link)
+            structure->first_correlation = MINIMUM(structure->first_correlation, events[i].link);
+        uint32_t old = table_get(&launches, events[i].link);
+        if (old != NONE)
+            table_put(&launches, events[i].link,
+                      old != CONFLICT && is_device_work(events[old].category)
+                          ? i
+                          : choose_launch(structure, old, i));
+    }
+    for (uint32_t i = 0; i < profile->events.count; i++) {
+        if (!is_device_work(events[i].category))
+            continue;
+        uint32_t launch =
+            events[i].flags & EVENT_LINKED ? table_get(&launches, events[i].link) : NONE;
+        bool found = launch < CONFLICT && events[launch].category == CATEGORY_LAUNCH;
+        structure->parent[i] = found ? launch : NONE;
+        if (found)
+            ARRAY_PUSH(structure->issued, (struct issued){launch, i});
+    }
+    if (structure->issued.count)
+        qsort_r(structure->issued.items, structure->issued.count, sizeof(struct issued),
+                compare_issued, (void *)profile);
+}
+
+static int compare_steps(const void *first, const void *second)
+{
+    const struct step *a = first, *b = second;
+    return a->pid != b->pid ? COMPARE(a->pid, b->pid) : COMPARE(a->start_ns, b->start_ns);
+}
+
+void structure_init(struct structure *structure, const struct profile *profile)
+{
+    *structure = (struct structure){
+        .profile = profile,
+        .parent = reallocate(NULL, profile->events.count, sizeof(uint32_t)),
+        .frame = allocate_zeroed(profile->events.count, sizeof(uint32_t)),
+        .roles = allocate_zeroed(pool_size(&profile->symbols->texts), 1),
+        .first_correlation = UINT64_MAX,
+    };
+    timeline_init(&structure->timeline, profile);
+    nest(structure);
+    link_device_work(structure);
+    link_backward_operators(structure);
+    ARRAY_SORT(structure->steps, compare_steps);
+}
+
+void structure_deinit(struct structure *structure)
+{
+    timeline_deinit(&structure->timeline);
+    free(structure->parent);
+    free(structure->frame);
+    free(structure->issued.items);
+    free(structure->steps.items);
+    free(structure->roles);
+    table_deinit(&structure->forward_of);
+}
+
+struct range structure_work(const struct structure *structure, uint32_t launch)
+{
+    const struct issued *issued = structure->issued.items;
+    size_t low = 0, high = structure->issued.count;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (issued[middle].launch < launch)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    while (high < structure->issued.count && issued[high].launch == launch)
+        high++;
+    return (struct range){(uint32_t)low, (uint32_t)(high - low)};
+}
+
+int32_t structure_step(const struct structure *structure, uint32_t event)
+{
+    const struct event *host = &structure->profile->events.items[event];
+    struct step key = {host->start_ns, 0, profile_track(structure->profile, host->track).pid, 0};
+    size_t low = 0, high = structure->steps.count;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (compare_steps(&structure->steps.items[middle], &key) <= 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    const struct step *step = low ? &structure->steps.items[low - 1] : NULL;
+    return step && step->pid == key.pid && key.start_ns < step->end_ns ? step->number : NO_STEP;
+}

@@ -1,0 +1,68 @@
+/* How a profile's events relate: what encloses what, which launch made which device event,
+ * and which forward operator a backward one belongs to. */
+#ifndef KBLAME_JOIN_STRUCTURE_H
+#define KBLAME_JOIN_STRUCTURE_H
+
+#include "model/profile.h"
+
+/* What a host event's name says that it is. */
+enum role {
+    ROLE_UNKNOWN, // Not yet looked at.
+    ROLE_PLAIN,
+    ROLE_GRAPH,         // ## Call CompiledFxGraph KEY ##
+    ROLE_RUN_MARKER,    // kblame::run ...
+    ROLE_MODULE_MARKER, // kblame::module ...
+    ROLE_DYNAMO_REGION, // Torch-Compiled Region: 0/0
+    ROLE_STEP,
+    ROLE_OPTIMIZER,
+    ROLE_COMPILING,
+    ROLE_BOOKKEEPING, // Wraps calls without being one.
+    ROLE_AUTOGRAD,
+    ROLE_KERNEL_LAUNCH,
+    ROLE_TRANSFER, // Issues a copy or a memset.
+    ROLE_GRAPH_LAUNCH,
+    ROLE_BEGIN_CAPTURE,
+    ROLE_END_CAPTURE,
+};
+
+struct issued {
+    uint32_t launch, work;
+};
+
+struct step {
+    int64_t start_ns, end_ns;
+    text_id pid;
+    int32_t number;
+};
+
+struct structure {
+    const struct profile *profile;
+    struct timeline timeline;
+    /* Per event, or NONE: a frame's caller; another host event's enclosing operator or
+     * annotation; a device event's launch. */
+    uint32_t *parent;
+    uint32_t *frame; // Per host event that is no frame: the innermost frame at its start, or NONE.
+    ARRAY(struct issued) issued; // By launch, and then in the order of the work's capture or start.
+    struct table forward_of;
+    ARRAY(struct step) steps;
+    uint8_t *roles; // Per name.
+    uint64_t first_correlation;
+    size_t kernel_launch_count;
+};
+
+void structure_init(struct structure *structure, const struct profile *profile);
+void structure_deinit(struct structure *structure);
+
+/* For operators, annotations and launches. */
+static inline enum role event_role(const struct structure *structure, uint32_t event)
+{
+    return structure->roles[structure->profile->events.items[event].name];
+}
+
+/* The entries of `issued` for one launch. */
+struct range structure_work(const struct structure *structure, uint32_t launch);
+
+/* The number of the step during which a host event began, or NO_STEP. */
+int32_t structure_step(const struct structure *structure, uint32_t event);
+
+#endif

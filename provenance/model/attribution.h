@@ -1,0 +1,94 @@
+/* The answer: for each launch, the lines and modules that made it run, and how sure that is. */
+#ifndef KBLAME_MODEL_ATTRIBUTION_H
+#define KBLAME_MODEL_ATTRIBUTION_H
+
+#include "model/profile.h"
+
+/* From the surest down. */
+enum match {
+    MATCH_EXACT,
+    MATCH_INFERRED,
+    MATCH_AMBIGUOUS,
+    MATCH_NONE,
+    MATCH_COUNT,
+};
+
+const char *match_name(enum match match);
+
+/* One origin's part in a launch. */
+struct share {
+    stack_id stack;
+    frame_id source; // The user's frame in `stack`; 0 if it has none.
+    text_id module;
+    text_id nodes;
+    uint32_t weight;
+};
+
+typedef uint32_t shares_id;
+typedef uint32_t blame_id;
+
+/* Interned, so launches with the same answer share one. No field may leave padding. */
+struct blame {
+    shares_id shares; // The main origin first.
+    uint32_t site;    // In the map; NONE if unknown.
+    enum phase phase;
+    enum match match;
+    text_id reason;     // Why it is not exact.
+    text_id candidates; // The places an ambiguous launch may have come from, joined by ';'.
+    text_id operator_name, annotation;
+};
+
+/* All zeros is empty. */
+struct blames {
+    struct pool all, shares;
+};
+
+struct shares {
+    const struct share *items;
+    size_t count;
+};
+
+void blames_deinit(struct blames *blames);
+blame_id blame_intern(struct blames *blames, struct blame blame);
+struct blame blame_get(const struct blames *blames, blame_id blame);
+shares_id shares_intern(struct blames *blames, const struct share *items, size_t count);
+struct shares shares_get(const struct blames *blames, shares_id shares);
+/* All zeros if there is no origin. */
+struct share blame_main(const struct blames *blames, struct blame blame);
+
+/* Divide `time_ns` by weight, one part per share. The parts add up to it exactly. */
+void shares_divide(struct shares shares, int64_t time_ns, int64_t *parts_ns);
+
+/* Append the distinct "path:line" of the shares, joined by ';'. */
+void shares_format_sources(const struct symbols *symbols, struct shares shares, struct buffer *out);
+
+enum {
+    NO_STEP = -1
+};
+
+/* A device event or, in a profile with none, a call on the CPU. */
+struct launch {
+    uint32_t event;
+    blame_id blame;
+    int32_t step; // The N of the ProfilerStep#N that issued it.
+};
+
+struct attribution {
+    const struct profile *profile;
+    const struct map *map;
+    const struct blames *blames;
+    ARRAY(struct launch) launches; // In the order of `profile->events`.
+};
+
+void attribution_deinit(struct attribution *attribution);
+
+static inline const struct event *launch_event(const struct attribution *attribution,
+                                               const struct launch *launch)
+{
+    return &attribution->profile->events.items[launch->event];
+}
+
+/* "kernel", "memcpy", "memset" or "cpu". */
+const char *launch_kind(const struct event *event);
+
+#endif

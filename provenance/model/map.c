@@ -1,0 +1,51 @@
+#include "model/map.h"
+
+const char *phase_name(enum phase phase)
+{
+    static const char *const names[] = {"", "forward", "backward", "optimizer"};
+    return names[phase];
+}
+
+void map_init(struct map *map, struct symbols *symbols, int rank)
+{
+    *map = (struct map){.symbols = symbols, .rank = rank};
+}
+
+void map_deinit(struct map *map)
+{
+    free(map->graphs.items);
+    free(map->sites.items);
+    free(map->origins.items);
+    free(map->roots.items);
+    free(map->paths.items);
+    free(map->logs.items);
+    table_deinit(&map->source_files);
+    *map = (struct map){0};
+}
+
+void map_add_graph(struct map *map, struct graph graph)
+{
+    graph.sites = (struct range){(uint32_t)map->sites.count, 0};
+    graph.roots = (struct range){(uint32_t)map->roots.count, 0};
+    ARRAY_PUSH(map->graphs, graph);
+}
+
+void map_add_root(struct map *map, text_id path)
+{
+    ARRAY_PUSH(map->roots, path);
+    ARRAY_LAST(map->graphs).roots.count++;
+}
+
+void map_add_site(struct map *map, struct site site)
+{
+    site.graph = (uint32_t)map->graphs.count - 1;
+    site.origins = (struct range){(uint32_t)map->origins.count, 0};
+    ARRAY_PUSH(map->sites, site);
+    ARRAY_LAST(map->graphs).sites.count++;
+}
+
+void map_add_origin(struct map *map, struct origin origin)
+{
+    ARRAY_PUSH(map->origins, origin);
+    ARRAY_LAST(map->sites).origins.count++;
+}

@@ -1,0 +1,82 @@
+/* What the compiler knew: graphs, their call sites in launch order, and each site's origins. */
+#ifndef KBLAME_MODEL_MAP_H
+#define KBLAME_MODEL_MAP_H
+
+#include "base/table.h"
+#include "model/symbols.h"
+
+enum phase {
+    PHASE_UNKNOWN,
+    PHASE_FORWARD,
+    PHASE_BACKWARD,
+    PHASE_OPTIMIZER,
+};
+
+const char *phase_name(enum phase phase);
+
+/* A run of items in one of the map's arrays. */
+struct range {
+    uint32_t first, count;
+};
+
+struct origin {
+    stack_id stack;
+    text_id module;
+    uint32_t root; // One more than an index into the graph's roots; 0 if `module` stands alone.
+    uint32_t weight;
+    text_id nodes; // The compiler's names for them, joined by ", ".
+};
+
+struct site {
+    text_id name;
+    text_id token;  // The call_token() of its event on the host.
+    text_id symbol; // The same on the device; 0 for a library call.
+    text_id code;
+    uint32_t handle;
+    uint32_t graph;
+    struct range origins;
+    uint32_t branch; // Sites of one branch run together or not at all; 0 if it always runs.
+};
+
+enum graph_format {
+    GRAPH_FROM_PLUGIN,
+    GRAPH_FROM_LOG,
+    GRAPH_FROM_KERNEL_LIST, // The order of its sites is not the order of their launches.
+};
+
+struct graph {
+    text_id id, key, compile_id;
+    text_id path;  // Of the file that described it.
+    text_id doubt; // Why its origins may be wrong, if they may.
+    enum graph_format format;
+    enum phase phase;
+    int rank;                // As its log gives it, or NO_RANK.
+    bool has_stack_artifact; // Its log already holds the kernels' stack traces.
+    struct range sites, roots;
+};
+
+enum {
+    NO_RANK = -1
+};
+
+struct map {
+    struct symbols *symbols;
+    int rank; // Records that belong to another rank are not read. NO_RANK takes all.
+    ARRAY(struct graph) graphs;
+    ARRAY(struct site) sites;
+    ARRAY(struct origin) origins;
+    ARRAY(text_id) roots;
+    ARRAY(text_id) paths, logs; // Of every file read, and of the TORCH_TRACE logs among them.
+    struct table source_files;  // From a path to the file's text at compile time.
+};
+
+void map_init(struct map *map, struct symbols *symbols, int rank);
+void map_deinit(struct map *map);
+
+/* Each adds to the graph or site that was added last. Ranges are filled in here. */
+void map_add_graph(struct map *map, struct graph graph);
+void map_add_root(struct map *map, text_id path);
+void map_add_site(struct map *map, struct site site);
+void map_add_origin(struct map *map, struct origin origin);
+
+#endif

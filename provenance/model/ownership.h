@@ -1,0 +1,28 @@
+/* Whose line is it: which frame of a stack gets the blame. */
+#ifndef KBLAME_MODEL_OWNERSHIP_H
+#define KBLAME_MODEL_OWNERSHIP_H
+
+#include "model/symbols.h"
+
+/* A pattern matches a path that contains it; `*` and `?` are wildcards. */
+struct ownership {
+    ARRAY(const char *) focus; // Frames that match win over all others.
+    ARRAY(const char *) hide;  // Frames that match count as PyTorch's do.
+};
+
+void ownership_deinit(struct ownership *ownership);
+
+/* Whether the path is PyTorch's, Triton's, kblame's or generated code's. */
+bool path_is_framework(struct slice path);
+bool path_is_inductor_output(struct slice path);
+
+enum claim {
+    CLAIM_NOTHING,
+    CLAIM_ORDINARY,
+    CLAIM_FOCUSED,
+};
+
+/* The source of a stack is its innermost frame with the strongest claim. */
+enum claim ownership_claim(const struct ownership *ownership, const char *path);
+
+#endif

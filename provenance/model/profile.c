@@ -1,0 +1,116 @@
+#include "model/profile.h"
+
+void profile_init(struct profile *profile, struct symbols *symbols, const char *name)
+{
+    *profile =
+        (struct profile){.symbols = symbols, .name = format_text("%s", name), .rank = NO_RANK};
+}
+
+void profile_deinit(struct profile *profile)
+{
+    free(profile->name);
+    free(profile->events.items);
+    free(profile->flows.items);
+    pool_deinit(&profile->tracks);
+    table_deinit(&profile->launched_kernels);
+    table_deinit(&profile->names);
+    table_deinit(&profile->labels);
+    *profile = (struct profile){0};
+}
+
+uint32_t profile_add_track(struct profile *profile, struct track track)
+{
+    return POOL_INTERN_STRUCT(&profile->tracks, track);
+}
+
+uint32_t profile_find_track(const struct profile *profile, struct track track)
+{
+    return pool_find(&profile->tracks, (struct slice){(const char *)&track, sizeof(track)});
+}
+
+struct track profile_track(const struct profile *profile, uint32_t track)
+{
+    return *(const struct track *)pool_get(&profile->tracks, track).data;
+}
+
+void profile_finish(struct profile *profile)
+{
+    int64_t start = INT64_MAX, end = INT64_MIN;
+    unsigned flags = 0;
+    profile->device_work_count = 0;
+    ARRAY_EACH(event, profile->events) {
+        profile->device_work_count += is_device_work(event->category);
+        flags |= event->flags;
+        if (!(event->flags & EVENT_UNTIMED)) {
+            start = MINIMUM(start, event->start_ns);
+            end = MAXIMUM(end, event_end(event));
+        }
+    }
+    profile->start_ns = start <= end ? start : 0;
+    profile->end_ns = start <= end ? end : 0;
+    if (!(flags & EVENT_UNENDED))
+        return;
+    ARRAY_EACH(event, profile->events)
+        if (event->flags & EVENT_UNENDED)
+            event->duration_ns = profile->end_ns - event->start_ns;
+}
+
+static inline bool precedes(const struct event *a, const struct event *b)
+{
+    return a->start_ns != b->start_ns ? a->start_ns < b->start_ns : a->duration_ns > b->duration_ns;
+}
+
+/* Merge two adjacent sorted runs, keeping the file's order among equals. */
+static void merge_runs(const struct event *events, uint32_t *order, size_t middle, size_t count,
+                       uint32_t *scratch)
+{
+    memcpy(scratch, order + middle, (count - middle) * sizeof(*order));
+    for (size_t left = middle, right = count - middle; right;) {
+        if (left && precedes(&events[scratch[right - 1]], &events[order[left - 1]]))
+            order[--count] = order[--left];
+        else
+            order[--count] = scratch[--right];
+    }
+}
+
+/* A profiler writes each kind of event in order, so a track is a few sorted runs. */
+static void sort_track(const struct event *events, uint32_t *order, size_t count, uint32_t *scratch)
+{
+    size_t starts[66], depth = 0;
+    for (size_t end = 0; end < count;) {
+        starts[depth++] = end++;
+        while (end < count && !precedes(&events[order[end]], &events[order[end - 1]]))
+            end++;
+        for (; depth > 1; depth--) {
+            size_t first = starts[depth - 2], middle = starts[depth - 1];
+            if (end < count && middle - first > 2 * (end - middle))
+                break;
+            merge_runs(events, order + first, middle - first, end - first, scratch);
+        }
+    }
+}
+
+void timeline_init(struct timeline *timeline, const struct profile *profile)
+{
+    size_t tracks = pool_size(&profile->tracks), count = profile->events.count;
+    const struct event *events = profile->events.items;
+    uint32_t *order = reallocate(NULL, count, sizeof(*order));
+    size_t *ends = allocate_zeroed(tracks + 1, sizeof(*ends));
+    for (size_t i = 0; i < count; i++)
+        ends[events[i].track + 1]++;
+    for (size_t track = 1; track < tracks; track++)
+        ends[track] += ends[track - 1];
+    for (size_t i = 0; i < count; i++)
+        order[ends[events[i].track]++] = (uint32_t)i;
+    SCOPED_FREE uint32_t *scratch = reallocate(NULL, count, sizeof(*scratch));
+    for (size_t track = 1; track < tracks; track++)
+        sort_track(events, order + ends[track - 1], ends[track] - ends[track - 1], scratch);
+    *timeline = (struct timeline){order, ends};
+}
+
+void timeline_deinit(struct timeline *timeline)
+{
+    free(timeline->order);
+    free(timeline->track_end);
+    *timeline = (struct timeline){0};
+}

@@ -1,0 +1,102 @@
+/* A compact index of a profile: what ran, where and when. Arguments stay in the file. */
+#ifndef KBLAME_MODEL_PROFILE_H
+#define KBLAME_MODEL_PROFILE_H
+
+#include "model/map.h"
+
+enum category {
+    CATEGORY_OTHER,
+    CATEGORY_FRAME,
+    CATEGORY_OPERATOR,
+    CATEGORY_ANNOTATION,
+    CATEGORY_LAUNCH, // Any call of the GPU's runtime or driver.
+    CATEGORY_KERNEL,
+    CATEGORY_MEMCPY,
+    CATEGORY_MEMSET,
+    CATEGORY_DEVICE_NOTE, // On a stream, but not work: annotations and waits.
+};
+
+static inline bool is_device_work(enum category category)
+{
+    return category >= CATEGORY_KERNEL && category <= CATEGORY_MEMSET;
+}
+
+enum event_flag {
+    EVENT_LINKED = 1,   // `link` has a value.
+    EVENT_BACKWARD = 2, // `link` is the sequence number of the forward operator.
+    EVENT_UNTIMED = 4,  // The profiler lost its time; `start_ns` is as the file has it.
+    EVENT_UNENDED = 8,  // It had no end, and lasts until the profile's.
+};
+
+/* A slice of time. Profiles hold tens of millions, so its size counts. */
+struct event {
+    int64_t start_ns, duration_ns;
+    uint64_t link; // The correlation of launches and device work; an operator's sequence number.
+    text_id name;
+    uint32_t track;
+    union {
+        uint32_t external_id; // On the host.
+        uint32_t graph_node;  // On the device: one more than its number in a replayed graph.
+    };
+    uint8_t category, flags;
+};
+
+static inline int64_t event_end(const struct event *event)
+{
+    return event->start_ns + event->duration_ns;
+}
+
+/* A thread or a stream. */
+struct track {
+    text_id pid, tid;
+    uint32_t on_device;
+};
+
+/* One end of an arrow between two slices. */
+struct flow {
+    int64_t time_ns;
+    uint64_t id;
+    text_id category;
+    uint32_t track; // Of the thread with that pid and tid; the slice may be on its stream.
+    char phase;     // 's' starts an arrow, 't' and 'f' end one.
+};
+
+struct profile {
+    struct symbols *symbols;
+    char *name; // For messages.
+    int rank;
+    bool cut;      // The file ends early.
+    bool saw_gpus; // The header lists some.
+    int64_t start_ns, end_ns;
+    ARRAY(struct event) events; // One per complete event of the file, in its order.
+    size_t device_work_count;
+    struct pool tracks;
+    ARRAY(struct flow) flows;
+    struct table launched_kernels; // From a launch event to its kernel's name, where it says.
+    /* What metadata events say, by pair_key(pid, tid); tid is 0 for a process. */
+    struct table names, labels;
+};
+
+void profile_init(struct profile *profile, struct symbols *symbols, const char *name);
+void profile_deinit(struct profile *profile);
+
+/* Tracks are numbered from 1. */
+uint32_t profile_add_track(struct profile *profile, struct track track);
+/* 0 if there is none. */
+uint32_t profile_find_track(const struct profile *profile, struct track track);
+struct track profile_track(const struct profile *profile, uint32_t track);
+
+/* Call after the last event: finds the time span and ends the events that have no end. */
+void profile_finish(struct profile *profile);
+
+/* The events' indexes grouped by track. On each track they are in order of start, the longer
+ * first, so that an event follows those that enclose it. */
+struct timeline {
+    uint32_t *order;
+    size_t *track_end; // Track N is order[track_end[N - 1]] to just before order[track_end[N]].
+};
+
+void timeline_init(struct timeline *timeline, const struct profile *profile);
+void timeline_deinit(struct timeline *timeline);
+
+#endif

@@ -1,0 +1,84 @@
+#include "model/trace_event.h"
+
+#include <math.h>
+
+#include "base/json.h"
+
+/* Leaves room to add and subtract any two times. */
+#define TIME_LIMIT_NS (INT64_MAX / 4)
+
+static struct slice unquoted(struct slice value)
+{
+    return value.length >= 2 && value.data[0] == '"'
+               ? (struct slice){value.data + 1, value.length - 2}
+               : value;
+}
+
+/* Eight digits at once; false if any byte is not one. */
+static inline bool eight_digits(const char *at, uint64_t *number)
+{
+    uint64_t word;
+    memcpy(&word, at, sizeof(word));
+    word ^= 0x3030303030303030U;
+    if (__BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__ ||
+        (word | (word + 0x7676767676767676U)) & 0x8080808080808080U)
+        return false;
+    word = (word * 10 + (word >> 8)) & 0x00ff00ff00ff00ffU;
+    word = (word * 100 + (word >> 16)) & 0x0000ffff0000ffffU;
+    *number = (word * 10000 + (word >> 32)) & 0xffffffffU;
+    return true;
+}
+
+/* Values are followed by padding, and by a byte that is no digit. */
+static inline const char *take_digits(const char *at, uint64_t *number)
+{
+    uint64_t value = 0, eight;
+    for (; eight_digits(at, &eight); at += 8)
+        value = value * 100000000 + eight;
+    for (; json_is_digit(*at); at++)
+        value = value * 10 + (uint64_t)(*at - '0');
+    *number = value;
+    return at;
+}
+
+static bool parse_with_exponent(struct slice value, int64_t *ns)
+{
+    char *end;
+    long double scaled = strtold(value.data, &end) * 1000;
+    if (end != value.data + value.length || !(fabsl(scaled) < TIME_LIMIT_NS))
+        return false;
+    *ns = llroundl(scaled);
+    return true;
+}
+
+bool parse_microseconds(struct slice value, int64_t *ns)
+{
+    value = unquoted(value);
+    if (!value.length)
+        return false;
+    bool negative = value.data[0] == '-';
+    uint64_t total;
+    const char *first = value.data + negative, *at = take_digits(first, &total);
+    if (at == first || at - first > 16)
+        return parse_with_exponent(value, ns);
+    total *= 1000;
+    if (*at == '.') {
+        at++;
+        for (unsigned place = 100; place && json_is_digit(*at); place /= 10)
+            total += place * (uint64_t)(*at++ - '0');
+        total += *at >= '5' && *at <= '9';
+        while (json_is_digit(*at))
+            at++;
+    }
+    if (at != value.data + value.length || total >= TIME_LIMIT_NS)
+        return parse_with_exponent(value, ns);
+    *ns = negative ? -(int64_t)total : (int64_t)total;
+    return true;
+}
+
+bool parse_unsigned(struct slice value, uint64_t *number)
+{
+    value = unquoted(value);
+    return value.length && value.length <= 20 &&
+           take_digits(value.data, number) == value.data + value.length;
+}

@@ -1,0 +1,190 @@
+#include "read/map_file.h"
+
+#include "map.pb-c.h"
+#include "model/operators.h"
+
+enum {
+    NEWEST_VERSION = 1,
+    RECORD_TAG = 0x0a, // Map.record
+    RECORD_LIMIT_MIB = 256,
+    LENGTH_BYTES = 5,
+};
+
+bool map_file_recognize(struct slice start)
+{
+    start.length = MINIMUM(start.length, (size_t)32);
+    return start.length && start.data[0] == RECORD_TAG && slice_has(start, "\x0a\x0akblame-map");
+}
+
+static bool indexes_fit(const uint32_t *indexes, size_t count, size_t limit)
+{
+    for (size_t i = 0; i < count; i++)
+        if (indexes[i] >= limit)
+            return false;
+    return true;
+}
+
+static bool is_consistent(const Kblame__Map__Graph *graph)
+{
+    for (size_t i = 0; i < graph->n_origin; i++) {
+        const Kblame__Map__Origin *origin = graph->origin[i];
+        if (origin->root > graph->n_root ||
+            !indexes_fit(origin->stack, origin->n_stack, graph->n_frame))
+            return false;
+    }
+    for (size_t i = 0; i < graph->n_site; i++)
+        if (!indexes_fit(graph->site[i]->origin, graph->site[i]->n_origin, graph->n_origin))
+            return false;
+    return true;
+}
+
+static struct origin read_origin(struct symbols *symbols, const Kblame__Map__Origin *stored,
+                                 const frame_id *frames)
+{
+    struct origin origin = {.module = text_intern_string(symbols, stored->module),
+                            .root = stored->root,
+                            .weight = !stored->n_node};
+    for (size_t i = 0; i < stored->n_stack; i++)
+        origin.stack = stack_push(symbols, origin.stack, frames[stored->stack[i]]);
+    SCOPED_BUFFER(nodes);
+    for (size_t i = 0; i < stored->n_node; i++) {
+        origin.weight += operator_weight(slice_of(stored->node[i]->op));
+        buffer_printf(&nodes, "%s%s", i ? ", " : "", stored->node[i]->name);
+    }
+    origin.nodes = text_intern(symbols, buffer_slice(&nodes));
+    return origin;
+}
+
+static struct site read_site(struct symbols *symbols, const Kblame__Map__Site *stored,
+                             struct table *code_by_name)
+{
+    struct site site = {
+        .name = text_intern_string(symbols, stored->name),
+        .token = call_token(symbols, slice_of(*stored->event ? stored->event : stored->name)),
+        .code = text_intern_string(symbols, stored->code),
+        .handle = stored->handle,
+        .branch = stored->branch,
+    };
+    if (stored->kind == KBLAME__MAP__SITE_KIND__SITE_KIND_GENERATED)
+        site.symbol =
+            call_token(symbols, slice_of(*stored->symbol ? stored->symbol : stored->name));
+    if (site.code)
+        table_put(code_by_name, site.name, site.code);
+    else if (table_get(code_by_name, site.name) != NONE)
+        site.code = table_get(code_by_name, site.name);
+    return site;
+}
+
+static void read_graph(struct map *map, const Kblame__Map__Graph *graph, const char *path)
+{
+    struct symbols *symbols = map->symbols;
+    SCOPED_FREE frame_id *frames = allocate_zeroed(graph->n_frame, sizeof(*frames));
+    for (size_t i = 0; i < graph->n_frame; i++) {
+        const Kblame__Map__Frame *frame = graph->frame[i];
+        frames[i] = frame_intern(
+            symbols, (struct frame){text_intern_string(symbols, frame->file),
+                                    text_intern_string(symbols, frame->function),
+                                    text_intern_string(symbols, frame->text), frame->line});
+    }
+    SCOPED_FREE struct origin *origins = allocate_zeroed(graph->n_origin, sizeof(*origins));
+    for (size_t i = 0; i < graph->n_origin; i++)
+        origins[i] = read_origin(symbols, graph->origin[i], frames);
+
+    uint32_t phase = (uint32_t)graph->phase;
+    map_add_graph(map, (struct graph){
+                           .id = text_intern_string(symbols, graph->id),
+                           .key = text_intern_string(symbols, graph->key),
+                           .compile_id = text_intern_string(symbols, graph->compile_id),
+                           .path = text_intern_string(symbols, path),
+                           .format = GRAPH_FROM_PLUGIN,
+                           .rank = NO_RANK,
+                           .phase = phase <= PHASE_OPTIMIZER ? (enum phase)phase : PHASE_UNKNOWN,
+                       });
+    for (size_t i = 0; i < graph->n_root; i++)
+        map_add_root(map, text_intern_string(symbols, graph->root[i]));
+    SCOPED_TABLE(code_by_name);
+    for (size_t i = 0; i < graph->n_site; i++) {
+        map_add_site(map, read_site(symbols, graph->site[i], &code_by_name));
+        for (size_t j = 0; j < graph->site[i]->n_origin; j++)
+            map_add_origin(map, origins[graph->site[i]->origin[j]]);
+    }
+}
+
+static struct error *damaged(struct input *input, const struct window *window)
+{
+    return error_new("%s: byte %ju: the map is damaged; copy it again, or record it again with "
+                     "`kblame run`",
+                     input_name(input), (uintmax_t)window->offset);
+}
+
+/* Leaves `record->data` NULL if the file ends first. */
+static struct error *frame_record(struct input *input, struct window *window, struct slice *record)
+{
+    for (;;) {
+        size_t have = (size_t)(window->end - window->start), header = 1;
+        uint64_t length = 0;
+        const unsigned char *bytes = (const unsigned char *)window->start;
+        if (have && bytes[0] != RECORD_TAG)
+            return damaged(input, window);
+        do // The padding ends a cut length.
+            length |= (uint64_t)(bytes[header] & 0x7f) << 7 * (header - 1);
+        while (bytes[header++] & 0x80 && header <= LENGTH_BYTES);
+        if (length > (uint64_t)RECORD_LIMIT_MIB << 20)
+            return error_new("%s: byte %ju: a record is larger than the limit of %d MiB",
+                             input_name(input), (uintmax_t)window->offset, RECORD_LIMIT_MIB);
+        if (have >= header + length) {
+            *record = (struct slice){window->start + header, length};
+            return NULL;
+        }
+        if (window->last)
+            return NULL;
+        TRY(input_slide(input, window->start, window));
+    }
+}
+
+static void drop_record(Kblame__Map__Record **record)
+{
+    if (*record)
+        kblame__map__record__free_unpacked(*record, NULL);
+}
+
+struct error *map_file_read(struct input *input, struct window *window, struct map *map,
+                            struct warnings *warnings)
+{
+    const char *path = input_name(input);
+    for (;;) {
+        struct slice bytes = {0};
+        TRY(frame_record(input, window, &bytes));
+        if (!bytes.data)
+            break;
+        SCOPED(drop_record)
+        Kblame__Map__Record *record =
+            kblame__map__record__unpack(NULL, bytes.length, (const uint8_t *)bytes.data);
+        if (!record)
+            return damaged(input, window);
+        if (record->content_case == KBLAME__MAP__RECORD__CONTENT_HEADER) {
+            if (record->header->version > NEWEST_VERSION)
+                return error_new("%s is a version %u map, and this kblame reads up to version %d; "
+                                 "upgrade kblame",
+                                 path, record->header->version, NEWEST_VERSION);
+            if (map->rank != NO_RANK && record->header->rank >= 0 &&
+                record->header->rank != map->rank)
+                return NULL;
+        } else if (record->content_case == KBLAME__MAP__RECORD__CONTENT_GRAPH) {
+            if (!is_consistent(record->graph))
+                return damaged(input, window);
+            read_graph(map, record->graph, path);
+        } else if (record->content_case == KBLAME__MAP__RECORD__CONTENT_SOURCE_FILE) {
+            ProtobufCBinaryData text = record->source_file->text;
+            table_put(&map->source_files,
+                      text_intern_string(map->symbols, record->source_file->path),
+                      text_intern(map->symbols, (struct slice){(const char *)text.data, text.len}));
+        }
+        window->offset += (uint64_t)(bytes.data + bytes.length - window->start);
+        window->start = bytes.data + bytes.length;
+    }
+    if (window->start != window->end)
+        warn(warnings, "%s is cut short at byte %ju; the graphs before that were read", path,
+             (uintmax_t)window->offset);
+    return NULL;
+}

@@ -1,0 +1,220 @@
+/* A Perfetto trace: every event of the profile, with annotations, callstacks and module tracks. */
+#include "base/json.h"
+#include "write/annotations.h"
+#include "write/perfetto/arguments.h"
+#include "write/perfetto/layout.h"
+#include "write/perfetto/modules.h"
+#include "write/writer.h"
+
+struct held_begin {
+    uint32_t event;
+    size_t start, end; // In `held_packets`.
+};
+
+struct perfetto {
+    const struct attribution *attribution;
+    const struct profile *profile;
+    bool callstacks;
+    struct stream stream;
+    struct tracks tracks;
+    struct layout layout;
+    size_t next_arrow_end;
+    struct buffer packets, held_packets, fields;
+    ARRAY(struct held_begin) held;
+    struct pool annotations; // Encoded fields, shared by the launches with one blame.
+    struct table annotations_of_blame;
+};
+
+static void *begin(const struct attribution *attribution, const struct write_options *options,
+                   struct output *output)
+{
+    struct perfetto *perfetto = allocate_zeroed(1, sizeof(*perfetto));
+    perfetto->attribution = attribution;
+    perfetto->profile = attribution->profile;
+    perfetto->callstacks = options->callstacks;
+    stream_init(&perfetto->stream, output, attribution->profile);
+    perfetto->tracks =
+        (struct tracks){.stream = &perfetto->stream, .profile = attribution->profile};
+    SCOPED(timeline_deinit) struct timeline timeline;
+    timeline_init(&timeline, attribution->profile);
+    layout_init(&perfetto->layout, &perfetto->tracks, &timeline);
+    write_module_tracks(&perfetto->tracks, attribution);
+    return perfetto;
+}
+
+static void add_annotation(void *context, const char *name, struct slice value)
+{
+    struct perfetto *perfetto = context;
+    argument_text(&perfetto->stream, &perfetto->fields, slice_of(name), value);
+}
+
+static struct slice annotations_for(struct perfetto *perfetto, blame_id id)
+{
+    uint32_t known = table_get(&perfetto->annotations_of_blame, id);
+    if (known != NONE)
+        return pool_get(&perfetto->annotations, known);
+    const struct attribution *attribution = perfetto->attribution;
+    struct blame blame = blame_get(attribution->blames, id);
+    struct share main = blame_main(attribution->blames, blame);
+    perfetto->fields.length = 0;
+    annotations_visit(attribution, blame, add_annotation, perfetto);
+    SCOPED_BUFFER(traceback);
+    stack_format(perfetto->profile->symbols, main.stack, &traceback);
+    add_annotation(perfetto, "stack", buffer_slice(&traceback));
+    if (perfetto->callstacks && main.stack)
+        wire_varint(&perfetto->fields, SLICE_CALLSTACK_IID,
+                    stream_intern_callstack(&perfetto->stream, main.stack));
+    known = pool_intern(&perfetto->annotations, buffer_slice(&perfetto->fields));
+    table_put(&perfetto->annotations_of_blame, id, known);
+    return pool_get(&perfetto->annotations, known);
+}
+
+static inline void add_names(struct stream *stream, struct buffer *out,
+                             const struct trace_event *event)
+{
+    struct slice category = json_text(event_field(event, FIELD_CATEGORY), &stream->scratch);
+    if (category.length)
+        wire_varint(out, SLICE_CATEGORY_IIDS,
+                    stream_intern(stream, DICTIONARY_CATEGORIES, category));
+    wire_varint(out, SLICE_NAME_IID,
+                stream_intern(stream, DICTIONARY_NAMES,
+                              json_text(event_field(event, FIELD_NAME), &stream->scratch)));
+}
+
+static void add_arrows(struct perfetto *perfetto, struct buffer *out, uint32_t index)
+{
+    for (; perfetto->next_arrow_end < perfetto->layout.arrow_ends.count;
+         perfetto->next_arrow_end++) {
+        struct arrow_end end = perfetto->layout.arrow_ends.items[perfetto->next_arrow_end];
+        if (end.event != index)
+            break;
+        wire_fixed64(out, end.terminates ? SLICE_TERMINATING_FLOW_IDS : SLICE_FLOW_IDS, end.arrow);
+    }
+}
+
+static void write_slice(struct perfetto *perfetto, const struct trace_event *source, uint32_t index,
+                        const struct launch *launch)
+{
+    struct stream *stream = &perfetto->stream;
+    const struct event *event = &perfetto->profile->events.items[index];
+    struct placement placement = perfetto->layout.placements[index];
+    struct buffer *out = placement.held_back ? &perfetto->held_packets : &perfetto->packets;
+    size_t start = out->length;
+    struct open_event open =
+        event_open(stream, out, shown_duration(event) ? SLICE_BEGIN : SLICE_INSTANT,
+                   placement.track, shown_start(perfetto->profile, event));
+    add_names(stream, out, source);
+    if (launch)
+        buffer_add_slice(out, annotations_for(perfetto, launch->blame));
+    if (launch && perfetto->callstacks) // The flame graph can weigh stacks by any number.
+        argument_number(stream, out, slice_of("time_us"), (double)event->duration_ns / 1e3);
+    arguments_from_json(stream, out, event_field(source, FIELD_ARGS), launch);
+    add_arrows(perfetto, out, index);
+    event_close(out, open);
+    if (placement.held_back)
+        ARRAY_PUSH(perfetto->held, (struct held_begin){index, start, out->length});
+    stream_write(stream, &perfetto->packets);
+}
+
+static struct track track_of(struct perfetto *perfetto, const struct trace_event *event)
+{
+    struct symbols *symbols = perfetto->profile->symbols;
+    struct buffer *scratch = &perfetto->stream.scratch;
+    struct track track = {.on_device = true};
+    track.pid = text_intern(symbols, json_text(event_field(event, FIELD_PID), scratch));
+    track.tid = text_intern(symbols, json_text(event_field(event, FIELD_TID), scratch));
+    track.on_device = profile_find_track(perfetto->profile, track) != 0;
+    return track;
+}
+
+static void write_counters(struct perfetto *perfetto, const struct trace_event *event,
+                           int64_t time_ns)
+{
+    struct stream *stream = &perfetto->stream;
+    struct slice args = event_field(event, FIELD_ARGS), key, value;
+    for (const char *at = args.data; slice_starts(args, "{") && json_next(&at, &key, &value);) {
+        SCOPED_BUFFER(name);
+        buffer_add_slice(&name, json_text(event_field(event, FIELD_NAME), &stream->scratch));
+        buffer_add_char(&name, ' ');
+        buffer_add_slice(&name, json_text(key, &stream->scratch));
+        struct row row = {track_of(perfetto, event), ROW_COUNTER,
+                          text_intern(stream->symbols, buffer_slice(&name))};
+        row.track.tid = 0;
+        struct open_event open = event_open(stream, &perfetto->packets, SLICE_COUNTER,
+                                            tracks_uuid(&perfetto->tracks, row), time_ns);
+        wire_double(&perfetto->packets, SLICE_DOUBLE_COUNTER_VALUE,
+                    strtod(value.data + (value.data[0] == '"'), NULL));
+        event_close(&perfetto->packets, open);
+        stream_write(stream, &perfetto->packets);
+    }
+}
+
+/* Flows and metadata came with the index. Whatever else has a time is shown as an instant. */
+static void write_other(struct perfetto *perfetto, const struct trace_event *event)
+{
+    char phase = event_phase(event);
+    int64_t time_ns;
+    if (!phase || strchr("stfM", phase) ||
+        !parse_microseconds(event_field(event, FIELD_TIME), &time_ns))
+        return;
+    if (phase == 'C') {
+        write_counters(perfetto, event, time_ns);
+        return;
+    }
+    struct stream *stream = &perfetto->stream;
+    enum slice_type type = phase == 'B' ? SLICE_BEGIN : phase == 'E' ? SLICE_END : SLICE_INSTANT;
+    struct row row = {track_of(perfetto, event), type == SLICE_INSTANT ? ROW_LANE : ROW_PAIRS, 0};
+    struct open_event open =
+        event_open(stream, &perfetto->packets, type, tracks_uuid(&perfetto->tracks, row), time_ns);
+    if (type != SLICE_END)
+        add_names(stream, &perfetto->packets, event);
+    arguments_from_json(stream, &perfetto->packets, event_field(event, FIELD_ARGS), false);
+    event_close(&perfetto->packets, open);
+    stream_write(stream, &perfetto->packets);
+}
+
+static void write_event(void *state, const struct trace_event *event, uint32_t index,
+                        const struct launch *launch)
+{
+    if (index == NONE)
+        write_other(state, event);
+    else
+        write_slice(state, event, index, launch);
+}
+
+/* Only begins at one instant need an order: the longer first. */
+static int compare_held(const void *first, const void *second, void *events)
+{
+    uint32_t a = ((const struct held_begin *)first)->event,
+             b = ((const struct held_begin *)second)->event;
+    const struct event *all = events;
+    return all[a].duration_ns != all[b].duration_ns
+               ? COMPARE(all[b].duration_ns, all[a].duration_ns)
+               : COMPARE(a, b);
+}
+
+static struct error *end(void *state)
+{
+    struct perfetto *perfetto = state;
+    if (perfetto->held.count)
+        qsort_r(perfetto->held.items, perfetto->held.count, sizeof(struct held_begin), compare_held,
+                perfetto->profile->events.items);
+    ARRAY_EACH(held, perfetto->held) {
+        buffer_add(&perfetto->packets, perfetto->held_packets.data + held->start,
+                   held->end - held->start);
+        stream_write(&perfetto->stream, &perfetto->packets);
+    }
+    free(perfetto->held.items);
+    buffer_deinit(&perfetto->packets);
+    buffer_deinit(&perfetto->held_packets);
+    buffer_deinit(&perfetto->fields);
+    pool_deinit(&perfetto->annotations);
+    table_deinit(&perfetto->annotations_of_blame);
+    layout_deinit(&perfetto->layout);
+    tracks_deinit(&perfetto->tracks);
+    stream_deinit(&perfetto->stream);
+    free(perfetto);
+    return NULL;
+}
+
+const struct writer perfetto_writer = {".pftrace", true, begin, NULL, write_event, end};

@@ -1,0 +1,31 @@
+/* Perfetto's tracks, each described when it is first used. */
+#ifndef KBLAME_WRITE_PERFETTO_TRACKS_H
+#define KBLAME_WRITE_PERFETTO_TRACKS_H
+
+#include "write/perfetto/stream.h"
+
+enum row_kind {
+    ROW_GROUP,   // A process or a GPU.
+    ROW_LANE,    // `detail` counts a thread's or a stream's lanes from 0.
+    ROW_MODULES, // The module hierarchy of a thread or a stream.
+    ROW_PAIRS,   // Slices that the profile gives as separate begin and end events.
+    ROW_COUNTER, // `detail` is its name.
+};
+
+struct row {
+    struct track track;
+    enum row_kind kind;
+    uint32_t detail;
+};
+
+/* All zeros but for `stream` and `profile` is empty. */
+struct tracks {
+    struct stream *stream;
+    const struct profile *profile;
+    struct pool rows;
+};
+
+uint64_t tracks_uuid(struct tracks *tracks, struct row row);
+void tracks_deinit(struct tracks *tracks);
+
+#endif

@@ -1,0 +1,214 @@
+/* A log for tlparse: the run's own TORCH_TRACE records, if given, then each graph's kernel stack
+ * traces and measured times. */
+#include <md5.h>
+
+#include "base/input.h"
+#include "write/writer.h"
+
+struct site_total {
+    int64_t calls, time_ns;
+    blame_id blame; // Of one of its launches.
+};
+
+struct tlparse {
+    const struct attribution *attribution;
+    const struct map *map;
+    struct output *output;
+    struct site_total *totals;
+};
+
+static void *begin(const struct attribution *attribution, const struct write_options *options,
+                   struct output *output)
+{
+    (void)options;
+    struct tlparse *tlparse = allocate_zeroed(1, sizeof(*tlparse));
+    *tlparse =
+        (struct tlparse){attribution, attribution->map, output,
+                         allocate_zeroed(attribution->map->sites.count, sizeof(struct site_total))};
+    ARRAY_EACH(launch, attribution->launches) {
+        uint32_t site = blame_get(attribution->blames, launch->blame).site;
+        if (site == NONE)
+            continue;
+        tlparse->totals[site].calls++;
+        tlparse->totals[site].time_ns += launch_event(attribution, launch)->duration_ns;
+        tlparse->totals[site].blame = launch->blame;
+    }
+    return tlparse;
+}
+
+static struct error *copy_log(struct output *output, const char *path)
+{
+    SCOPED(drop_input) struct input *input = NULL;
+    TRY(input_open(path, NULL, &input));
+    struct window window = {0};
+    for (struct slice line;;) {
+        TRY(input_next_line(input, &window, &line));
+        if (!line.data)
+            return NULL;
+        buffer_add_slice(output_buffer(output), line);
+        buffer_add_char(output_buffer(output), '\n');
+        output_flush_if_full(output);
+    }
+}
+
+/* "0/1", with "!2/" before it under compiled autograd and "_1" after it on a second attempt. */
+static void add_compile_id(struct buffer *out, struct slice id)
+{
+    struct slice part, attempt = slice_of("0");
+    uint32_t autograd, frame, version, number;
+    slice_split(id, "_", &id, &attempt);
+    if (slice_take_prefix(&id, "!") && slice_next(&id, "/", &part) && slice_to_u32(part, &autograd))
+        buffer_printf(out, "\"compiled_autograd_id\": %u, ", autograd);
+    if (slice_split(id, "/", &part, &id) && slice_to_u32(part, &frame) &&
+        slice_to_u32(id, &version) && slice_to_u32(attempt, &number))
+        buffer_printf(out, "\"frame_id\": %u, \"frame_compile_id\": %u, \"attempt\": %u, ", frame,
+                      version, number);
+}
+
+static void write_artifact(struct tlparse *tlparse, const struct graph *graph, const char *name,
+                           struct slice payload)
+{
+    struct buffer *out = output_buffer(tlparse->output);
+    buffer_printf(out,
+                  "V0101 00:00:00.000000 1 kblame/merge:1] "
+                  "{\"artifact\": {\"name\": \"%s\", \"encoding\": \"json\"}, ",
+                  name);
+    if (graph->rank != NO_RANK)
+        buffer_printf(out, "\"rank\": %d, ", graph->rank);
+    add_compile_id(out, text_get(tlparse->map->symbols, graph->compile_id));
+    char digest[MD5_DIGEST_STRING_LENGTH];
+    buffer_printf(out, "\"has_payload\": \"%s\"}\n\t",
+                  MD5Data((const uint8_t *)payload.data, payload.length, digest));
+    buffer_add_slice(out, payload);
+    buffer_add_char(out, '\n');
+    output_flush_if_full(tlparse->output);
+}
+
+/* `"name:handle": `; sites that the compiler gave no handle are numbered in order. */
+static void add_label(const struct map *map, const struct graph *graph, uint32_t position,
+                      bool has_handles, struct buffer *out)
+{
+    const struct site *site = &map->sites.items[graph->sites.first + position];
+    uint32_t handle = site->handle;
+    if (!handle)
+        handle = position + 1 + (has_handles ? INT32_MAX / 2 : 0);
+    SCOPED_FREE char *label = format_text("%s:%u", text_get(map->symbols, site->name).data, handle);
+    buffer_add_text(out, position ? ", " : "");
+    buffer_add_json_string(out, slice_of(label));
+    buffer_add_text(out, ": ");
+}
+
+static void add_stacks(const struct map *map, const struct site *site, struct buffer *out)
+{
+    SCOPED_TABLE(seen);
+    buffer_add_char(out, '[');
+    for (uint32_t i = 0; i < site->origins.count; i++) {
+        stack_id stack = map->origins.items[site->origins.first + i].stack;
+        if (!stack || table_put(&seen, stack, 0) != NONE)
+            continue;
+        SCOPED_BUFFER(traceback);
+        stack_format(map->symbols, stack, &traceback);
+        buffer_add_text(out, seen.count > 1 ? ", " : "");
+        buffer_add_json_string(out, buffer_slice(&traceback));
+    }
+    buffer_add_char(out, ']');
+}
+
+static void add_times(const struct tlparse *tlparse, struct site_total total, struct buffer *out)
+{
+    const struct blames *blames = tlparse->attribution->blames;
+    SCOPED_BUFFER(source);
+    frame_format(tlparse->map->symbols, blame_main(blames, blame_get(blames, total.blame)).source,
+                 &source);
+    buffer_printf(out, "{\"calls\": %jd, \"time_us\": ", (intmax_t)total.calls);
+    buffer_add_microseconds(out, total.time_ns);
+    buffer_add_text(out, ", \"source\": ");
+    buffer_add_json_string(out, buffer_slice(&source));
+    buffer_add_char(out, '}');
+}
+
+/* The log's own account of a graph decides where tlparse files its artifacts. */
+static const struct graph *as_logged(const struct map *map, const struct graph *graph)
+{
+    const struct graph *found = graph;
+    struct slice compile_id = text_get(map->symbols, graph->compile_id), other_id;
+    slice_split(compile_id, "_", &compile_id, NULL);
+    ARRAY_EACH(other, map->graphs) {
+        if (graph->format == GRAPH_FROM_LOG || other->format != GRAPH_FROM_LOG)
+            continue;
+        other_id = text_get(map->symbols, other->compile_id);
+        slice_split(other_id, "_", &other_id, NULL);
+        bool backward = graph->phase == PHASE_BACKWARD;
+        if (other->key == graph->key && (other->phase == PHASE_BACKWARD) == backward &&
+            (slice_equals(other_id, compile_id) || (graph->key && found == graph)))
+            found = other;
+    }
+    return found;
+}
+
+static bool has_launches(const struct tlparse *tlparse, const struct graph *graph)
+{
+    for (uint32_t i = 0; i < graph->sites.count; i++)
+        if (tlparse->totals[graph->sites.first + i].calls)
+            return true;
+    return false;
+}
+
+static void write_graph(struct tlparse *tlparse, const struct graph *graph)
+{
+    const struct map *map = tlparse->map;
+    const struct graph *logged = as_logged(map, graph);
+    bool has_handles = false;
+    for (uint32_t i = 0; i < graph->sites.count; i++)
+        has_handles |= map->sites.items[graph->sites.first + i].handle != 0;
+    SCOPED_BUFFER(stacks);
+    SCOPED_BUFFER(times);
+    buffer_add_char(&stacks, '{');
+    buffer_add_char(&times, '{');
+    for (uint32_t i = 0; i < graph->sites.count; i++) {
+        add_label(map, graph, i, has_handles, &stacks);
+        add_stacks(map, &map->sites.items[graph->sites.first + i], &stacks);
+        add_label(map, graph, i, has_handles, &times);
+        add_times(tlparse, tlparse->totals[graph->sites.first + i], &times);
+    }
+    buffer_add_char(&stacks, '}');
+    buffer_add_char(&times, '}');
+    struct graph filed = *logged;
+    ARRAY_EACH(other, map->graphs) // tlparse keeps only the records of its log's rank.
+        if (filed.rank == NO_RANK)
+            filed.rank = other->rank;
+    if (!logged->has_stack_artifact)
+        write_artifact(tlparse, &filed, "inductor_provenance_tracking_kernel_stack_traces",
+                       buffer_slice(&stacks));
+    if (has_launches(tlparse, graph))
+        write_artifact(tlparse, &filed, "kblame_kernel_times", buffer_slice(&times));
+}
+
+static struct error *write_log(struct tlparse *tlparse)
+{
+    const struct map *map = tlparse->map;
+    if (!map->graphs.count && !map->logs.count)
+        return error_new("a .log output describes compiled graphs, and there is no map of any for "
+                         "%s; give --map",
+                         tlparse->attribution->profile->name);
+    ARRAY_EACH(log, map->logs)
+        TRY(copy_log(tlparse->output, text_get(map->symbols, *log).data));
+    SCOPED_TABLE(written);
+    ARRAY_EACH(graph, map->graphs) {
+        bool repeated = graph->id && table_put(&written, graph->id, 0) != NONE;
+        if (has_launches(tlparse, graph) || (!repeated && graph->format != GRAPH_FROM_LOG))
+            write_graph(tlparse, graph);
+    }
+    return NULL;
+}
+
+static struct error *end(void *state)
+{
+    struct tlparse *tlparse = state;
+    struct error *error = write_log(tlparse);
+    free(tlparse->totals);
+    free(tlparse);
+    return error;
+}
+
+const struct writer tlparse_writer = {".log", false, begin, NULL, NULL, end};
