@@ -7,16 +7,25 @@
 
 static const char help[] =
     "Example:\n"
-    "  kblame merge profile.json --map maps -o out.pftrace -o out.log\n"
+    "  kblame merge profile.json --map maps -o out.pftrace -o report.html\n"
     "\n"
     "Usage: kblame merge INPUT... -o FILE [-o FILE]... [OPTION]...\n"
-    "Writes the profile with each kernel's line and module.\n"
-    "\n" INPUT_HELP "  -o FILE           .pftrace for Perfetto, .json or .json.gz for Chrome,\n"
-    "                    .log for tlparse\n"
-    "  --no-callstacks   for Perfetto before version 53, which warns of them\n";
+    "Writes the profile with each kernel's line and module. Several go on one timeline.\n"
+    "\n" INPUT_HELP "  --no-callstacks   for Perfetto before version 53, which warns of them\n"
+    "  -o FILE           an output, in the format that its ending names:\n";
 
-static const struct writer *const writers[] = {&perfetto_writer, &chrome_writer,
-                                               &chrome_gzip_writer, &tlparse_writer};
+#define FORMAT(writer, description) extern const struct writer writer;
+#include "write/formats.def"
+#undef FORMAT
+
+static const struct {
+    const struct writer *writer;
+    const char *description;
+} formats[] = {
+#define FORMAT(writer, description) {&(writer), description},
+#include "write/formats.def"
+#undef FORMAT
+};
 
 struct target {
     const char *path;
@@ -29,16 +38,19 @@ struct merge {
     struct inputs inputs;
     struct write_options options;
     ARRAY(struct target) targets;
-    struct analysis *analysis;
+    struct coverage coverage;
+    size_t unread;
+
+    struct analysis *analysis; // Of the profile at hand.
     uint32_t next_event;
     size_t next_launch;
 };
 
 static const struct writer *writer_for(const char *path)
 {
-    for (size_t i = 0; i < COUNT_OF(writers); i++)
-        if (slice_ends(slice_of(path), writers[i]->ending))
-            return writers[i];
+    for (size_t i = 0; i < COUNT_OF(formats); i++)
+        if (slice_ends(slice_of(path), formats[i].writer->ending))
+            return formats[i].writer;
     return NULL;
 }
 
@@ -106,14 +118,59 @@ static struct error *second_pass(struct merge *merge)
                                                                       : changed_meanwhile(merge);
 }
 
-static struct error *write_targets(struct merge *merge, bool needs_text)
+static struct error *write_profile(struct merge *merge, bool needs_text)
 {
+    ARRAY_EACH(path, merge->analysis->map.paths)
+        TRY(check_not_input(merge, text_get(&merge->analysis->symbols, *path).data));
     if (needs_text) // Reading resumes while the writers prepare.
         TRY(input_rewind(merge->analysis->input));
+    merge->next_event = 0;
+    merge->next_launch = 0;
+    struct error *error = NULL;
+    struct target *targets = merge->targets.items;
+    size_t begun = 0;
+    for (; begun < merge->targets.count && !error; begun++)
+        error =
+            targets[begun].writer->add_profile(targets[begun].state, &merge->analysis->attribution);
+    if (!error && needs_text)
+        error = second_pass(merge);
+    for (size_t i = 0; i < begun; i++)
+        if (targets[i].writer->end_profile)
+            targets[i].writer->end_profile(targets[i].state);
+    coverage_add(&merge->coverage, &merge->analysis->attribution);
+    return error;
+}
+
+/* One rank that cannot be read does not cost the others. */
+static struct error *write_profiles(struct merge *merge)
+{
+    struct analysis_options options = {0};
+    ARRAY_EACH(target, merge->targets) {
+        options.second_pass |= target->writer->event != NULL;
+        options.all_flows |= target->writer->needs_flows;
+    }
+    ARRAY_EACH(path, merge->inputs.profiles.list) {
+        SCOPED(drop_analysis) struct analysis *analysis = NULL;
+        struct warnings warnings = {0};
+        struct error *error = analysis_create(*path, &merge->inputs, options, &warnings, &analysis);
+        print_warnings(&warnings);
+        if (error && ++merge->unread == merge->inputs.profiles.list.count)
+            return error;
+        merge->analysis = analysis;
+        if (error)
+            conclude(error);
+        else
+            TRY(write_profile(merge, options.second_pass));
+    }
+    return NULL;
+}
+
+static struct error *write_targets(struct merge *merge)
+{
+    merge->options.several_profiles = merge->inputs.profiles.list.count > 1;
     ARRAY_EACH(target, merge->targets)
-        target->state =
-            target->writer->begin(&merge->analysis->attribution, &merge->options, target->output);
-    struct error *error = needs_text ? second_pass(merge) : NULL;
+        target->state = target->writer->begin(&merge->options, target->output);
+    struct error *error = write_profiles(merge);
     ARRAY_EACH(target, merge->targets) {
         struct error *own = target->writer->end(target->state);
         if (error)
@@ -133,35 +190,18 @@ static struct error *run_merge(struct merge *merge, char **paths)
 {
     for (; *paths; paths++)
         TRY(inputs_add(&merge->inputs, *paths));
-    char **profiles = merge->inputs.profiles.list.items;
-    if (merge->inputs.profiles.list.count > 1)
-        return error_new("%s and %s are two profiles; merge one at a time", profiles[0],
-                         profiles[1]);
     TRY(open_targets(merge));
-    struct analysis_options options = {0};
-    ARRAY_EACH(target, merge->targets) {
-        options.second_pass |= target->writer->event != NULL;
-        options.all_flows |= target->writer->needs_flows;
-    }
-    struct warnings warnings = {0};
-    struct error *error =
-        analysis_create(profiles[0], &merge->inputs, options, &warnings, &merge->analysis);
-    print_warnings(&warnings);
-    TRY(error);
-    ARRAY_EACH(path, merge->analysis->map.paths)
-        TRY(check_not_input(merge, text_get(&merge->analysis->symbols, *path).data));
-    TRY(write_targets(merge, options.second_pass));
-
+    TRY(write_targets(merge));
     clear_progress();
-    SCOPED(coverage_deinit) struct coverage coverage = {0};
-    coverage_add(&coverage, &merge->analysis->attribution);
-    coverage_print(&coverage, stdout);
+    coverage_print(&merge->coverage, stdout);
     ARRAY_EACH(target, merge->targets) {
         SCOPED_BUFFER(path);
         buffer_add_printable(&path, slice_of(target->path));
         printf("wrote %s\n", buffer_terminate(&path));
     }
-    return NULL;
+    return merge->unread ? error_new("%zu of %zu profiles could not be read, and are left out",
+                                     merge->unread, merge->inputs.profiles.list.count)
+                         : NULL;
 }
 
 static void merge_deinit(struct merge *merge)
@@ -169,7 +209,7 @@ static void merge_deinit(struct merge *merge)
     ARRAY_EACH(target, merge->targets)
         output_close(target->output);
     free(merge->targets.items);
-    analysis_destroy(merge->analysis);
+    coverage_deinit(&merge->coverage);
     inputs_deinit(&merge->inputs);
 }
 
@@ -189,6 +229,8 @@ int command_merge(int argc, char **argv)
     for (int option; (option = getopt_long(argc, argv, ":ho:", options, NULL)) != -1;) {
         if (option == 'h') {
             fputs(help, stdout);
+            for (size_t i = 0; i < COUNT_OF(formats); i++)
+                printf("    %-15s %s\n", formats[i].writer->ending, formats[i].description);
             return conclude(NULL);
         }
         if (option == 'o' && !writer_for(optarg))

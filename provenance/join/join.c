@@ -91,6 +91,20 @@ static void apply_captures(struct joiner *joiner)
     }
 }
 
+static void find_sample(const struct joiner *joiner, uint32_t host, struct launch *launch)
+{
+    while (host != NONE && event_role(&joiner->structure, host) != ROLE_SAMPLE_MARKER)
+        host = joiner->structure.parent[host];
+    if (host == NONE)
+        return;
+    float probability =
+        strtof(strchr(text_get(joiner->symbols, joiner->events[host].name).data, '=') + 1, NULL);
+    if (probability > 0 && probability <= 1) {
+        launch->sample = host;
+        launch->probability = probability;
+    }
+}
+
 static void list_launches(struct joiner *joiner, struct attribution *attribution)
 {
     const struct profile *profile = joiner->input.profile;
@@ -102,10 +116,12 @@ static void list_launches(struct joiner *joiner, struct attribution *attribution
             continue;
         struct blame blame = on_device ? device_blame(joiner, i) : host_blame(joiner, i);
         uint32_t host = on_device ? joiner->structure.parent[i] : i;
-        ARRAY_PUSH(
-            attribution->launches,
-            (struct launch){i, blame_intern(joiner->input.blames, blame),
-                            host == NONE ? NO_STEP : structure_step(&joiner->structure, host)});
+        struct launch launch = {i, blame_intern(joiner->input.blames, blame), NO_STEP, NONE, 1};
+        if (host != NONE) {
+            launch.step = structure_step(&joiner->structure, host);
+            find_sample(joiner, host, &launch);
+        }
+        ARRAY_PUSH(attribution->launches, launch);
     }
 }
 

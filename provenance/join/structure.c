@@ -25,6 +25,7 @@ static enum role scope_role(struct slice name)
         {"## Call CompiledFxGraph", ROLE_GRAPH},
         {"kblame::run ", ROLE_RUN_MARKER},
         {"kblame::module ", ROLE_MODULE_MARKER},
+        {"kblame::sample p=", ROLE_SAMPLE_MARKER},
         {"Torch-Compiled Region", ROLE_DYNAMO_REGION},
         {"ProfilerStep#", ROLE_STEP},
         {"Optimizer.", ROLE_OPTIMIZER},

@@ -12,6 +12,7 @@ enum role {
     ROLE_GRAPH,         // ## Call CompiledFxGraph KEY ##
     ROLE_RUN_MARKER,    // kblame::run ...
     ROLE_MODULE_MARKER, // kblame::module ...
+    ROLE_SAMPLE_MARKER, // kblame::sample p=0.01
     ROLE_DYNAMO_REGION, // Torch-Compiled Region: 0/0
     ROLE_STEP,
     ROLE_OPTIMIZER,

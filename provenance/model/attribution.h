@@ -71,6 +71,10 @@ struct launch {
     uint32_t event;
     blame_id blame;
     int32_t step; // The N of the ProfilerStep#N that issued it.
+    /* In a sampled recording: the launches with one `sample` were chosen together, with
+     * `probability`. Otherwise NONE and 1. */
+    uint32_t sample;
+    float probability;
 };
 
 struct attribution {

@@ -18,6 +18,14 @@ void profile_deinit(struct profile *profile)
     *profile = (struct profile){0};
 }
 
+void profile_format_label(const struct profile *profile, uint32_t ordinal, struct buffer *out)
+{
+    if (profile->rank == NO_RANK)
+        buffer_printf(out, "profile %u", ordinal + 1);
+    else
+        buffer_printf(out, "rank %d", profile->rank);
+}
+
 uint32_t profile_add_track(struct profile *profile, struct track track)
 {
     return POOL_INTERN_STRUCT(&profile->tracks, track);

@@ -65,8 +65,9 @@ struct profile {
     struct symbols *symbols;
     char *name; // For messages.
     int rank;
-    bool cut;      // The file ends early.
-    bool saw_gpus; // The header lists some.
+    bool cut;        // The file ends early.
+    bool saw_gpus;   // The header lists some.
+    int64_t base_ns; // Since 1970, of the time that the file calls 0.
     int64_t start_ns, end_ns;
     ARRAY(struct event) events; // One per complete event of the file, in its order.
     size_t device_work_count;
@@ -79,6 +80,9 @@ struct profile {
 
 void profile_init(struct profile *profile, struct symbols *symbols, const char *name);
 void profile_deinit(struct profile *profile);
+
+/* Append what sets the `ordinal`th of several profiles apart: "rank 3". */
+void profile_format_label(const struct profile *profile, uint32_t ordinal, struct buffer *out);
 
 /* Tracks are numbered from 1. */
 uint32_t profile_add_track(struct profile *profile, struct track track);

@@ -228,7 +228,10 @@ static struct error *index_event(void *context, const struct trace_event *event)
 static void index_member(void *context, struct slice key, struct slice value)
 {
     struct profile *profile = ((struct indexer *)context)->profile;
-    uint64_t rank;
+    uint64_t rank, base_ns;
+    if (slice_is(key, "\"baseTimeNanoseconds\"") && parse_unsigned(value, &base_ns) &&
+        base_ns < INT64_MAX / 4)
+        profile->base_ns = (int64_t)base_ns;
     if (slice_is(key, "\"distributedInfo\"") && parse_unsigned(json_member(value, "rank"), &rank) &&
         rank <= INT32_MAX)
         profile->rank = (int)rank;

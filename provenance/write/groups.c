@@ -30,8 +30,9 @@ static void add_blame(struct groups *groups, const struct attribution *attributi
     const struct symbols *symbols = attribution->profile->symbols;
     struct shares shares =
         shares_get(attribution->blames, blame_get(attribution->blames, blame).shares);
+    static const struct share unknown;
     if (!shares.count)
-        shares = (struct shares){&(const struct share){0}, 1};
+        shares = (struct shares){&unknown, 1};
     SCOPED_FREE int64_t *parts = allocate_zeroed(shares.count, sizeof(*parts));
     shares_divide(shares, total.time_ns, parts);
     SCOPED_BUFFER(name);

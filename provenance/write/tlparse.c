@@ -6,33 +6,23 @@
 #include "write/writer.h"
 
 struct site_total {
-    int64_t calls, time_ns;
+    double calls, time_ns;
+    bool estimated; // From a sampled recording.
     blame_id blame; // Of one of its launches.
 };
 
 struct tlparse {
+    struct output *output;
+    bool several_profiles;
     const struct attribution *attribution;
     const struct map *map;
-    struct output *output;
     struct site_total *totals;
 };
 
-static void *begin(const struct attribution *attribution, const struct write_options *options,
-                   struct output *output)
+static void *begin(const struct write_options *options, struct output *output)
 {
-    (void)options;
     struct tlparse *tlparse = allocate_zeroed(1, sizeof(*tlparse));
-    *tlparse =
-        (struct tlparse){attribution, attribution->map, output,
-                         allocate_zeroed(attribution->map->sites.count, sizeof(struct site_total))};
-    ARRAY_EACH(launch, attribution->launches) {
-        uint32_t site = blame_get(attribution->blames, launch->blame).site;
-        if (site == NONE)
-            continue;
-        tlparse->totals[site].calls++;
-        tlparse->totals[site].time_ns += launch_event(attribution, launch)->duration_ns;
-        tlparse->totals[site].blame = launch->blame;
-    }
+    *tlparse = (struct tlparse){output, .several_profiles = options->several_profiles};
     return tlparse;
 }
 
@@ -120,8 +110,8 @@ static void add_times(const struct tlparse *tlparse, struct site_total total, st
     SCOPED_BUFFER(source);
     frame_format(tlparse->map->symbols, blame_main(blames, blame_get(blames, total.blame)).source,
                  &source);
-    buffer_printf(out, "{\"calls\": %jd, \"time_us\": ", (intmax_t)total.calls);
-    buffer_add_microseconds(out, total.time_ns);
+    buffer_printf(out, "{\"calls\": %.0f, \"time_us\": %.3f%s", total.calls, total.time_ns / 1e3,
+                  total.estimated ? ", \"estimated\": true" : "");
     buffer_add_text(out, ", \"source\": ");
     buffer_add_json_string(out, buffer_slice(&source));
     buffer_add_char(out, '}');
@@ -149,7 +139,7 @@ static const struct graph *as_logged(const struct map *map, const struct graph *
 static bool has_launches(const struct tlparse *tlparse, const struct graph *graph)
 {
     for (uint32_t i = 0; i < graph->sites.count; i++)
-        if (tlparse->totals[graph->sites.first + i].calls)
+        if (tlparse->totals[graph->sites.first + i].calls > 0)
             return true;
     return false;
 }
@@ -202,13 +192,33 @@ static struct error *write_log(struct tlparse *tlparse)
     return NULL;
 }
 
-static struct error *end(void *state)
+static struct error *add_profile(void *state, const struct attribution *attribution)
 {
     struct tlparse *tlparse = state;
-    struct error *error = write_log(tlparse);
-    free(tlparse->totals);
-    free(tlparse);
-    return error;
+    if (tlparse->several_profiles)
+        return error_new("tlparse takes a log per rank; merge %s on its own for a .log output",
+                         attribution->profile->name);
+    SCOPED_FREE struct site_total *totals =
+        allocate_zeroed(attribution->map->sites.count, sizeof(*totals));
+    ARRAY_EACH(launch, attribution->launches) {
+        uint32_t site = blame_get(attribution->blames, launch->blame).site;
+        if (site == NONE)
+            continue;
+        totals[site].calls += 1 / (double)launch->probability;
+        totals[site].time_ns +=
+            (double)launch_event(attribution, launch)->duration_ns / launch->probability;
+        totals[site].estimated |= launch->probability < 1;
+        totals[site].blame = launch->blame;
+    }
+    return write_log(
+        &(struct tlparse){tlparse->output, false, attribution, attribution->map, totals});
 }
 
-const struct writer tlparse_writer = {".log", false, begin, NULL, NULL, end};
+static struct error *end(void *state)
+{
+    free(state);
+    return NULL;
+}
+
+const struct writer tlparse_writer = {
+    .ending = ".log", .begin = begin, .add_profile = add_profile, .end = end};

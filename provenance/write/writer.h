@@ -8,24 +8,25 @@
 
 struct write_options {
     bool callstacks;
+    bool several_profiles; // Ranks, to be kept apart in one output.
 };
 
-/* Formats that hold every event see the profile's text a second time, between `begin` and `end`.
- * The others leave `member` and `event` NULL. */
+/* `begin` and `end` are called once, and the functions between them once per profile, in this
+ * order. Formats that do not hold every event leave `member`, `event` and `end_profile` NULL. */
 struct writer {
     const char *ending;
     bool needs_flows;
     /* Returns the state that the other functions receive. */
-    void *(*begin)(const struct attribution *attribution, const struct write_options *options,
-                   struct output *output);
+    void *(*begin)(const struct write_options *options, struct output *output);
+    /* `attribution` lives until `end_profile`, or only for this call if there is none. */
+    struct error *(*add_profile)(void *state, const struct attribution *attribution);
     void (*member)(void *state, struct slice key, struct slice value);
     /* `index` is the event's in `profile->events`, or NONE; `launch` may be NULL. */
     void (*event)(void *state, const struct trace_event *event, uint32_t index,
                   const struct launch *launch);
-    /* Writes the rest and releases the state. */
+    void (*end_profile)(void *state);
+    /* Writes the rest and releases the state. Also called after a failure. */
     struct error *(*end)(void *state);
 };
-
-extern const struct writer chrome_writer, chrome_gzip_writer, perfetto_writer, tlparse_writer;
 
 #endif

@@ -11,10 +11,18 @@ struct held_begin {
     size_t start, end; // In `held_packets`.
 };
 
+/* What lasts from one profile to the next. */
+struct trace {
+    struct output *output;
+    struct write_options options;
+    uint32_t profile_count;
+    int64_t origin_ns; // Since 1970.
+};
+
 struct perfetto {
+    struct trace trace;
     const struct attribution *attribution;
     const struct profile *profile;
-    bool callstacks;
     struct stream stream;
     struct tracks tracks;
     struct layout layout;
@@ -25,21 +33,34 @@ struct perfetto {
     struct table annotations_of_blame;
 };
 
-static void *begin(const struct attribution *attribution, const struct write_options *options,
-                   struct output *output)
+static void *begin(const struct write_options *options, struct output *output)
 {
     struct perfetto *perfetto = allocate_zeroed(1, sizeof(*perfetto));
+    perfetto->trace = (struct trace){.output = output, .options = *options};
+    output_set_encoder(output, compress_packets);
+    return perfetto;
+}
+
+static struct error *add_profile(void *state, const struct attribution *attribution)
+{
+    struct perfetto *perfetto = state;
+    struct trace *trace = &perfetto->trace;
+    const struct profile *profile = attribution->profile;
+    // One profile keeps its own times. Several go on the clock that they share.
+    if (!trace->profile_count && !trace->options.several_profiles)
+        trace->origin_ns = profile->base_ns + MINIMUM(profile->start_ns, 0);
     perfetto->attribution = attribution;
-    perfetto->profile = attribution->profile;
-    perfetto->callstacks = options->callstacks;
-    stream_init(&perfetto->stream, output, attribution->profile);
+    perfetto->profile = profile;
+    perfetto->stream = (struct stream){trace->output, profile->symbols, trace->profile_count++,
+                                       .origin_ns = trace->origin_ns - profile->base_ns};
+    stream_begin(&perfetto->stream);
     perfetto->tracks =
-        (struct tracks){.stream = &perfetto->stream, .profile = attribution->profile};
+        (struct tracks){&perfetto->stream, profile, .labelled = trace->options.several_profiles};
     SCOPED(timeline_deinit) struct timeline timeline;
-    timeline_init(&timeline, attribution->profile);
+    timeline_init(&timeline, profile);
     layout_init(&perfetto->layout, &perfetto->tracks, &timeline);
     write_module_tracks(&perfetto->tracks, attribution);
-    return perfetto;
+    return NULL;
 }
 
 static void add_annotation(void *context, const char *name, struct slice value)
@@ -61,7 +82,7 @@ static struct slice annotations_for(struct perfetto *perfetto, blame_id id)
     SCOPED_BUFFER(traceback);
     stack_format(perfetto->profile->symbols, main.stack, &traceback);
     add_annotation(perfetto, "stack", buffer_slice(&traceback));
-    if (perfetto->callstacks && main.stack)
+    if (perfetto->trace.options.callstacks && main.stack)
         wire_varint(&perfetto->fields, SLICE_CALLSTACK_IID,
                     stream_intern_callstack(&perfetto->stream, main.stack));
     known = pool_intern(&perfetto->annotations, buffer_slice(&perfetto->fields));
@@ -88,7 +109,8 @@ static void add_arrows(struct perfetto *perfetto, struct buffer *out, uint32_t i
         struct arrow_end end = perfetto->layout.arrow_ends.items[perfetto->next_arrow_end];
         if (end.event != index)
             break;
-        wire_fixed64(out, end.terminates ? SLICE_TERMINATING_FLOW_IDS : SLICE_FLOW_IDS, end.arrow);
+        wire_fixed64(out, end.terminates ? SLICE_TERMINATING_FLOW_IDS : SLICE_FLOW_IDS,
+                     stream_global_id(&perfetto->stream, end.arrow));
     }
 }
 
@@ -106,7 +128,8 @@ static void write_slice(struct perfetto *perfetto, const struct trace_event *sou
     add_names(stream, out, source);
     if (launch)
         buffer_add_slice(out, annotations_for(perfetto, launch->blame));
-    if (launch && perfetto->callstacks) // The flame graph can weigh stacks by any number.
+    if (launch &&
+        perfetto->trace.options.callstacks) // The flame graph can weigh stacks by any number.
         argument_number(stream, out, slice_of("time_us"), (double)event->duration_ns / 1e3);
     arguments_from_json(stream, out, event_field(source, FIELD_ARGS), launch);
     add_arrows(perfetto, out, index);
@@ -193,7 +216,7 @@ static int compare_held(const void *first, const void *second, void *events)
                : COMPARE(a, b);
 }
 
-static struct error *end(void *state)
+static void end_profile(void *state)
 {
     struct perfetto *perfetto = state;
     if (perfetto->held.count)
@@ -213,8 +236,14 @@ static struct error *end(void *state)
     layout_deinit(&perfetto->layout);
     tracks_deinit(&perfetto->tracks);
     stream_deinit(&perfetto->stream);
-    free(perfetto);
+    *perfetto = (struct perfetto){.trace = perfetto->trace};
+}
+
+static struct error *end(void *state)
+{
+    free(state);
     return NULL;
 }
 
-const struct writer perfetto_writer = {".pftrace", true, begin, NULL, write_event, end};
+const struct writer perfetto_writer = {".pftrace", true,        begin,       add_profile,
+                                       NULL,       write_event, end_profile, end};

@@ -1,10 +1,6 @@
 #include "write/perfetto/stream.h"
 
-enum {
-    SEQUENCE = 1
-};
-
-static void compress_packets(struct slice packets, struct buffer *encoded)
+void compress_packets(struct slice packets, struct buffer *encoded)
 {
     size_t packet = wire_begin(encoded, TRACE_PACKET);
     size_t field = wire_begin(encoded, PACKET_COMPRESSED_PACKETS);
@@ -13,19 +9,18 @@ static void compress_packets(struct slice packets, struct buffer *encoded)
     wire_end(encoded, packet);
 }
 
-static size_t open_packet(struct buffer *out, unsigned flags)
+static size_t open_packet(const struct stream *stream, struct buffer *out, unsigned flags)
 {
     size_t packet = wire_begin(out, TRACE_PACKET);
-    wire_varint(out, PACKET_SEQUENCE_ID, SEQUENCE);
+    wire_varint(out, PACKET_SEQUENCE_ID, stream->ordinal + 1);
     wire_varint(out, PACKET_SEQUENCE_FLAGS, flags);
     return packet;
 }
 
-void stream_init(struct stream *stream, struct output *output, const struct profile *profile)
+void stream_begin(struct stream *stream)
 {
-    *stream = (struct stream){output, profile->symbols, .origin_ns = MINIMUM(profile->start_ns, 0)};
-    output_set_encoder(output, compress_packets);
-    wire_end(output_buffer(output), open_packet(output_buffer(output), SEQUENCE_CLEARED));
+    struct buffer *out = output_buffer(stream->output);
+    wire_end(out, open_packet(stream, out, SEQUENCE_CLEARED));
 }
 
 void stream_deinit(struct stream *stream)
@@ -94,11 +89,11 @@ uint32_t stream_intern_callstack(struct stream *stream, stack_id stack)
 struct open_event event_open(const struct stream *stream, struct buffer *out, enum slice_type type,
                              uint64_t track, int64_t time_ns)
 {
-    struct open_event open = {.packet = open_packet(out, SEQUENCE_NEEDS_STATE)};
+    struct open_event open = {.packet = open_packet(stream, out, SEQUENCE_NEEDS_STATE)};
     wire_varint(out, PACKET_TIMESTAMP, (uint64_t)MAXIMUM(time_ns - stream->origin_ns, 0));
     open.event = wire_begin(out, PACKET_TRACK_EVENT);
     wire_varint(out, SLICE_TYPE, type);
-    wire_varint(out, SLICE_TRACK_UUID, track);
+    wire_varint(out, SLICE_TRACK_UUID, stream_global_id(stream, track));
     return open;
 }
 
@@ -112,7 +107,7 @@ void stream_write(struct stream *stream, struct buffer *packets)
 {
     struct buffer *out = output_buffer(stream->output);
     if (stream->definitions.length) {
-        size_t packet = open_packet(out, SEQUENCE_NEEDS_STATE);
+        size_t packet = open_packet(stream, out, SEQUENCE_NEEDS_STATE);
         size_t data = wire_begin(out, PACKET_INTERNED_DATA);
         buffer_add_slice(out, buffer_slice(&stream->definitions));
         wire_end(out, data);

@@ -20,6 +20,7 @@ enum dictionary {
 struct stream {
     struct output *output;
     struct symbols *symbols;
+    uint32_t ordinal;  // Of its profile among those in the trace.
     int64_t origin_ns; // Subtracted from every time, since Perfetto drops negative ones.
     struct pool dictionaries[DICTIONARY_COUNT];
     bool has_empty[DICTIONARY_COUNT];
@@ -28,8 +29,18 @@ struct stream {
     struct buffer scratch;
 };
 
-void stream_init(struct stream *stream, struct output *output, const struct profile *profile);
+/* An output_encoder. */
+void compress_packets(struct slice packets, struct buffer *encoded);
+
+/* Fill in the first four fields, and leave the rest zero. */
+void stream_begin(struct stream *stream);
 void stream_deinit(struct stream *stream);
+
+/* Tracks and flows are numbered per profile, and must differ across the whole trace. */
+static inline uint64_t stream_global_id(const struct stream *stream, uint64_t id)
+{
+    return (uint64_t)stream->ordinal << 32 | id;
+}
 
 uint32_t stream_intern(struct stream *stream, enum dictionary dictionary, struct slice text);
 uint32_t stream_intern_callstack(struct stream *stream, stack_id stack);

@@ -19,6 +19,10 @@ static void name_group(const struct tracks *tracks, struct track track, struct b
     struct slice pid = text_get(profile->symbols, track.pid);
     struct slice given = label_in(tracks, track.on_device ? &profile->labels : &profile->names,
                                   pair_key(track.pid, 0));
+    if (tracks->labelled) {
+        profile_format_label(profile, tracks->stream->ordinal, name);
+        buffer_add_text(name, ": ");
+    }
     if (track.on_device && !slice_starts(given, "GPU"))
         buffer_printf(name, "GPU %s", pid.data);
     else
@@ -69,7 +73,7 @@ uint64_t tracks_uuid(struct tracks *tracks, struct row row)
     uint64_t uuid = POOL_INTERN_STRUCT(&tracks->rows, row);
     if (uuid < known)
         return uuid;
-    uint32_t pid = row.track.on_device ? 0 : system_id(tracks, row.track.pid);
+    uint32_t pid = row.track.on_device || tracks->labelled ? 0 : system_id(tracks, row.track.pid);
     uint32_t tid = pid && row.kind != ROW_COUNTER ? system_id(tracks, row.track.tid) : 0;
     bool is_thread = tid && row.kind == ROW_LANE && !row.detail;
     // Lanes of a stream are siblings with one name, which the UI draws as one row.
@@ -82,7 +86,7 @@ uint64_t tracks_uuid(struct tracks *tracks, struct row row)
     SCOPED_BUFFER(out);
     size_t packet = wire_begin(&out, TRACE_PACKET);
     size_t descriptor = wire_begin(&out, PACKET_TRACK_DESCRIPTOR);
-    wire_varint(&out, TRACK_UUID, uuid);
+    wire_varint(&out, TRACK_UUID, stream_global_id(tracks->stream, uuid));
     if (row.kind == ROW_GROUP) {
         name_group(tracks, row.track, &name);
         describe_group(&out, pid, buffer_slice(&name));
@@ -92,7 +96,7 @@ uint64_t tracks_uuid(struct tracks *tracks, struct row row)
     } else {
         name_row(tracks, row, &name);
         wire_string(&out, TRACK_NAME, buffer_slice(&name));
-        wire_varint(&out, TRACK_PARENT_UUID, parent_uuid);
+        wire_varint(&out, TRACK_PARENT_UUID, stream_global_id(tracks->stream, parent_uuid));
     }
     if (row.kind == ROW_COUNTER)
         wire_end(&out, wire_begin(&out, TRACK_COUNTER));

@@ -18,10 +18,11 @@ struct row {
     uint32_t detail;
 };
 
-/* All zeros but for `stream` and `profile` is empty. */
+/* Empty while `rows` is all zeros. */
 struct tracks {
     struct stream *stream;
     const struct profile *profile;
+    bool labelled; // One of several profiles, whose process ids may be equal.
     struct pool rows;
 };
 
