@@ -14,7 +14,7 @@ static const char help[] =
     "\n" INPUT_HELP "  --no-callstacks   for Perfetto before version 53, which warns of them\n"
     "  -o FILE           an output, in the format that its ending names:\n";
 
-#define FORMAT(writer, description) extern const struct writer writer;
+#define FORMAT(name, description) extern const struct writer name;
 #include "write/formats.def"
 #undef FORMAT
 
@@ -22,7 +22,7 @@ static const struct {
     const struct writer *writer;
     const char *description;
 } formats[] = {
-#define FORMAT(writer, description) {&(writer), description},
+#define FORMAT(name, description) {&(name), description},
 #include "write/formats.def"
 #undef FORMAT
 };
