@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.20)
 project(kblame VERSION 0.1.0 LANGUAGES C)
 
 option(KBLAME_TESTS "Build the C tests" OFF)
+option(KBLAME_FUZZ "Build the libFuzzer targets; needs Clang" OFF)
 option(KBLAME_WERROR "Treat warnings as errors" OFF)
 set(KBLAME_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
@@ -23,6 +24,10 @@ if(KBLAME_SANITIZE)
   add_link_options(-fsanitize=${KBLAME_SANITIZE})
 endif()
 
+if(KBLAME_FUZZ)
+  add_compile_options(-fsanitize=fuzzer-no-link)
+endif()
+
 include(GNUInstallDirs)
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
@@ -35,3 +40,4 @@ endif()
 add_subdirectory(schemas)
 add_subdirectory(plugin)
 add_subdirectory(provenance)
+add_subdirectory(tests)

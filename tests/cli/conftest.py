@@ -1,0 +1,11 @@
+import shutil
+
+import pytest
+
+pytest.register_assert_rewrite("traces")
+
+
+@pytest.fixture(autouse=True)
+def in_scratch_folder(tmp_path, monkeypatch):
+    assert shutil.which("kblame"), "kblame is not on PATH: install it with `pip install .`"
+    monkeypatch.chdir(tmp_path)
