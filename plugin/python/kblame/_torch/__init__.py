@@ -1,12 +1,19 @@
 """The adapter to PyTorch. No other part of kblame knows PyTorch's private names.
 
-tracing    Dynamo: the stacks and modules of the program that is being compiled
-nodes      which FX nodes a kernel runs
-codegen    Inductor's scheduler: call sites in launch order
-compiling  the compiler's entry points and caches
-running    the marker around each run of a compiled graph
-eager      the marker around each eager call of a module
-modules    the path of a module instance
+While compiling:
+  tracing       the stacks and modules of the program that Dynamo traced
+  roots         module paths that hold for every block that shares a graph
+  rewrites      keeps them on the nodes that Inductor's passes make
+  nodes         which FX nodes a kernel runs
+  codegen       call sites in launch order
+  cpp_wrapper   events for wrappers in C++
+  compiling     the compiler's entry points and caches
+  publishing    writes the map
+While a profiler is on:
+  running       the marker around each run of a compiled graph
+  silent_calls  events for calls that have none
+  eager         the marker around each eager call of a module
+Both use `frames`, the live Python stack, and `modules`, the path of a module instance.
 """
 
 from __future__ import annotations
@@ -19,8 +26,9 @@ from .._imports import when_imported
 HOOKS = {
     "torch": ("eager", "hook_profiler"),
     "torch._dynamo.convert_frame": ("eager", "hook_dynamo"),
-    "torch._dynamo.variables.nn_module": ("tracing", "hook_module_calls"),
-    "torch._inductor.pattern_matcher": ("tracing", "hook_patterns"),
+    "torch._dynamo.variables.nn_module": ("roots", "hook_module_calls"),
+    "torch._inductor.pattern_matcher": ("rewrites", "hook_patterns"),
+    "torch._inductor.fx_passes.post_grad": ("rewrites", "hook_replacements"),
     "torch._inductor.scheduler": ("codegen", "hook_scheduler"),
     "torch._inductor.codegen.wrapper": ("codegen", "hook_wrapper"),
     "torch._inductor.codegen.cpp": ("codegen", "hook_cpp"),

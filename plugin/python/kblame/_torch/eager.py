@@ -17,7 +17,7 @@ import torch
 
 from .._warnings import describe, guarded, warn_once
 from . import frames, modules, running
-from .hooks import around, hide_from_dynamo, source_text
+from .hooks import Event, around, hide_from_dynamo, profiler, source_text
 
 _UNMARKED = "eager modules have no marker in the profile"
 _original = torch.nn.Module._call_impl
@@ -33,7 +33,7 @@ def _call_impl(module: Any, /, *args: Any, **kwargs: Any) -> Any:
     marker = _marker(module)
     if marker is None:
         return _original(module, *args, **kwargs)
-    with running.Event(marker):
+    with Event(marker):
         return _original(module, *args, **kwargs)
 
 
@@ -71,7 +71,7 @@ def hook_profiler(_: Any) -> None:
     # What was compiled before we came has guards that we have not seen.
     dynamo = sys.modules.get("torch._dynamo.convert_frame")
     _watched = bool(getattr(dynamo, "FRAME_COUNTER", 0))
-    original = torch.autograd.profiler._set_is_profiler_enabled
+    original = profiler._set_is_profiler_enabled
 
     @functools.wraps(original)
     def switch(enable: bool) -> None:
@@ -81,7 +81,7 @@ def hook_profiler(_: Any) -> None:
     hide_from_dynamo(switch)
     hide_from_dynamo(_marker)
     hide_from_dynamo(_call_impl, callees=False)
-    torch.autograd.profiler._set_is_profiler_enabled = switch
+    profiler._set_is_profiler_enabled = switch
 
 
 def _count_compilation(change: int) -> None:

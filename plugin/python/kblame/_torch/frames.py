@@ -42,13 +42,17 @@ def variables(frame: FrameType) -> dict[str, Any]:
     return found
 
 
+def is_owner(value: object) -> bool:
+    return issubclass(type(value), torch.nn.Module | torch.optim.Optimizer)
+
+
 def owners(frame: FrameType | None) -> Iterator[Any]:
     """The modules and optimizers whose methods are running, innermost first."""
     for outer in outwards(frame):
         code = outer.f_code
         if "self" in code.co_varnames or "self" in code.co_freevars:
             owner = variables(outer).get("self")
-            if issubclass(type(owner), torch.nn.Module | torch.optim.Optimizer):
+            if is_owner(owner):
                 yield owner
 
 

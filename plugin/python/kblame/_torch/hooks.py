@@ -8,9 +8,14 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
+import torch
+
+profiler = torch.autograd.profiler
+Event = torch._C._profiler._RecordFunctionFast
+
 # Frames in these folders are never the user's.
 OWN_FILES = (
-    os.path.join(os.path.dirname(sys.modules["torch"].__file__ or ""), ""),
+    os.path.join(os.path.dirname(torch.__file__), ""),
     os.path.join(os.path.dirname(os.path.dirname(__file__)), ""),
 )
 
@@ -33,7 +38,7 @@ def private(module: str) -> Any:
 
 def hide_from_dynamo(function: Callable[..., Any], *, callees: bool = True) -> None:
     """Keep Dynamo from compiling `function` and, unless told otherwise, all that it calls."""
-    evaluator = private("_C")._dynamo.eval_frame
+    evaluator = torch._C._dynamo.eval_frame
     action = evaluator._FrameAction
     strategy = evaluator._FrameExecStrategy(action.SKIP, action.SKIP if callees else action.DEFAULT)
     evaluator.set_code_exec_strategy(function.__code__, strategy)

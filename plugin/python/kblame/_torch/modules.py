@@ -57,20 +57,20 @@ def _live_modules() -> list[Any]:
     return list(itertools.compress(items, map(is_module_class, map(type, again))))
 
 
-def scan(running: Iterable[Any] = ()) -> None:
-    """Index every model. The `running` modules are added, since gc.freeze() hides objects."""
-    global _paths
-    modules = [*_live_modules(), *running]
-    modules += [module for reference, _ in _paths.values() if (module := reference()) is not None]
+def index(modules: Iterable[Any]) -> dict[int, tuple[Any, str]]:
+    """Like descendants(), for several. A module that models share has its path in the largest."""
     unique = {id(module): module for module in modules if _is_users(module)}
     inner = {id(child) for module in unique.values() for _, child in _children(module)}
     trees = [descendants(module) for key, module in unique.items() if key not in inner]
-    # A module that several models share takes its path from the largest.
-    _paths = {
-        key: (weakref.ref(module), path)
-        for tree in sorted(trees, key=len)
-        for key, (module, path) in tree.items()
-    }
+    return {key: entry for tree in sorted(trees, key=len) for key, entry in tree.items()}
+
+
+def scan(running: Iterable[Any]) -> None:
+    """Index every model. The `running` modules are added, since gc.freeze() hides objects."""
+    global _paths
+    known = [reference() for reference, _ in list(_paths.values())]
+    found = index([*_live_modules(), *running, *filter(is_module, known)])
+    _paths = {key: (weakref.ref(module), path) for key, (module, path) in found.items()}
 
 
 def known_path(module: Any) -> str | None:
@@ -78,7 +78,7 @@ def known_path(module: Any) -> str | None:
     return path if reference is not None and reference() is module else None
 
 
-def path_of(module: Any, running: Iterable[Any] = ()) -> str:
+def path_of(module: Any, running: Iterable[Any]) -> str:
     path = known_path(module)
     if path is None:
         scan([module, *running])

@@ -14,11 +14,8 @@ import torch
 
 from .._schedule import Schedule
 from .._warnings import guarded
-from . import frames, modules, tracing
-from .hooks import hide_from_dynamo
-
-_profiler = torch.autograd.profiler
-Event = torch._C._profiler._RecordFunctionFast
+from . import frames, modules, roots, silent_calls, tracing
+from .hooks import Event, hide_from_dynamo, profiler
 
 _UNSAFE = re.compile(rb"""[^!-~]|[%"'\\]""")
 _UNKNOWN_ROOT = "?"
@@ -38,40 +35,6 @@ def at_field(frame: FrameType | None) -> str:
     return f" at={encode(place)}"
 
 
-class _StandIn:
-    """Replaces a function in the wrapper's globals, until it finds the profiler off."""
-
-    def __init__(self, namespace: dict[str, Any], name: str, function: Any) -> None:
-        self._namespace = namespace
-        self._name = name
-        self._function = function
-
-    def __getattr__(self, name: str) -> Any:
-        value = getattr(self._function, name)
-        # A kernel in a shared library is called as `name.name(...)`.
-        return functools.partial(self._call, value) if name == self._name else value
-
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        return self._call(self._function, *args, **kwargs)
-
-    def _call(self, function: Any, /, *args: Any, **kwargs: Any) -> Any:
-        if _profiler._is_profiler_enabled:
-            return self._record(function, args, kwargs)
-        self._namespace[self._name] = self._function
-        return function(*args, **kwargs)
-
-    def _record(self, function: Any, args: Any, kwargs: Any) -> Any:
-        with Event(self._name):
-            return function(*args, **kwargs)
-
-
-class _BranchStandIn(_StandIn):
-    def _record(self, function: Any, args: Any, kwargs: Any) -> Any:
-        with Event(self._name):
-            pass  # What the branch calls are the next sites, not parts of this one.
-        return function(*args, **kwargs)
-
-
 class _Graph:
     """What a run of one compiled graph needs."""
 
@@ -83,17 +46,13 @@ class _Graph:
         self._backward = schedule.backward
         self._function = program and program.function
         self._root_expressions = program.root_expressions if program else []
-        self._namespace = getattr(compiled.current_callable, "__globals__", {})
-        kinds = dict.fromkeys(schedule.host_kernels, _StandIn)
-        kinds |= dict.fromkeys(schedule.branch_functions, _BranchStandIn)
-        self._stand_ins = [(name, kind) for name, kind in kinds.items() if name in self._namespace]
+        self._silent_calls = silent_calls.find(compiled, schedule)
 
     @guarded("some runs of compiled graphs have no marker in the profile")
     def prepare_run(self) -> str:
         """Returns the run's marker."""
-        for name, kind in self._stand_ins:
-            if type(function := self._namespace[name]) is not kind:
-                self._namespace[name] = kind(self._namespace, name, function)
+        for call in self._silent_calls:
+            call.record_while_profiling()
         if self._backward:
             return self._marker + getattr(torch._C._current_autograd_node(), "kblame_binding", "")
         return self._marker + self._bind(sys._getframe(1))
@@ -107,8 +66,8 @@ class _Graph:
         for frame in frames.outwards(innermost):
             code = frame.f_code
             if (code.co_filename, code.co_name) == self._function:
-                roots = "".join(f" root={root}" for root in self._roots(frame))
-                binding = at_field(frames.caller(frame)) + roots
+                paths = "".join(f" root={root}" for root in self._roots(frame))
+                binding = at_field(frames.caller(frame)) + paths
                 break
             if context is None and code.co_varnames[:1] == ("ctx",):
                 context = frames.variables(frame).get("ctx")
@@ -124,7 +83,7 @@ class _Graph:
 
         running = next(frames.running_modules(traced), None)
         scopes = frames.variables(traced), traced.f_globals
-        bound = [path_of(tracing.evaluate(code, *scopes)) for code in self._root_expressions]
+        bound = [path_of(roots.evaluate(code, *scopes)) for code in self._root_expressions]
         return ["" if running is None else path_of(running), *bound]
 
 
@@ -144,7 +103,7 @@ def hook_calls(compiled_class: Any) -> None:
 
     @functools.wraps(original)
     def call(compiled: Any, inputs: Any) -> Any:
-        if _profiler._is_profiler_enabled:
+        if profiler._is_profiler_enabled:
             graph = _graphs.get(id(compiled))
             if graph and (marker := graph.prepare_run()):
                 with Event(marker):
