@@ -1,0 +1,124 @@
+#!/usr/bin/env python3
+"""What the plugin adds to torch.compile, as a ratio to the same job without it.
+
+usage: plugin_cost.py [--rounds N]      with kblame and PyTorch installed
+
+Compile time is the CPU time of whole jobs and their children, from after `import torch` to the end
+of the first training step. Jobs with and without the plugin alternate. There are three states:
+  cold     empty caches
+  kernels  the C++ kernels are built, but Dynamo, AOTAutograd and Inductor do all their work
+  warm     every cache hits, so that the plugin's share is at its largest
+Step time is compared inside one process, where the plugin's only hook on that path is put in and
+taken out in turn, since two processes differ by more than it costs.
+"""
+
+import argparse
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+LAYERS = 4
+STEP_PAIRS = 1500
+
+
+def training_step() -> Callable[[], None]:
+    """Of a transformer so small that Python's share of a step is large."""
+    import torch
+
+    layer = torch.nn.TransformerEncoderLayer(64, 4, 128, dropout=0.0, batch_first=True)
+    model = torch.nn.TransformerEncoder(layer, LAYERS)
+    compiled = torch.compile(model)
+    x = torch.randn(2, 16, 64)
+
+    def step() -> None:
+        compiled(x).sum().backward()
+        model.zero_grad()
+
+    return step
+
+
+def cpu_seconds() -> float:
+    return sum(os.times()[:4])
+
+
+def time_compile() -> float:
+    import torch  # noqa: F401
+
+    start = cpu_seconds()
+    training_step()()
+    return cpu_seconds() - start
+
+
+def time_steps() -> tuple[float, float]:
+    """The median step without the plugin, and with it."""
+    import torch
+    from torch._inductor.output_code import CompiledFxGraph
+
+    torch.set_num_threads(1)
+    step = training_step()
+    step()
+    hooked = CompiledFxGraph.__call__
+    calls = hooked.__wrapped__, hooked
+    seconds: tuple[list[float], list[float]] = [], []
+    for turn in range(2 * STEP_PAIRS):
+        which = (turn + 1) // 2 % 2  # ABBA, which cancels drift.
+        CompiledFxGraph.__call__ = calls[which]
+        start = time.perf_counter()
+        step()
+        seconds[which].append(time.perf_counter() - start)
+    return statistics.median(seconds[0]), statistics.median(seconds[1])
+
+
+def job(task: str, cache: Path, plugin: bool, **variables: str) -> list[float]:
+    prefix = ["kblame", "run", "-o", str(cache / "maps"), "--"] if plugin else []
+    # One compile thread: the time of a worker pool's children would be missing from os.times().
+    variables |= {"TORCHINDUCTOR_CACHE_DIR": str(cache), "TORCHINDUCTOR_COMPILE_THREADS": "1"}
+    command = [*prefix, sys.executable, __file__, "--job", task]
+    done = subprocess.run(command, env=os.environ | variables, capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(done.stderr)
+    return [float(word) for word in done.stdout.split()]
+
+
+def show(name: str, without: float, with_plugin: float, unit: str) -> None:
+    change = with_plugin / without - 1
+    print(f"{name:18}{without:9.3f} {unit:3}{with_plugin:9.3f} {unit:3}{change:+8.1%}", flush=True)
+
+
+def compare(folder: Path, rounds: int) -> None:
+    print(f"{'':18}{'without':>13}{'with':>13}{'change':>8}")
+    job("compile", folder / "shared", plugin=False)  # Precompiled headers outlive a cache folder.
+    job("compile", folder / "shared", plugin=True)
+    for state in ("cold", "kernels", "warm"):
+        seconds: dict[bool, list[float]] = {False: [], True: []}
+        for turn in range(2 * rounds):
+            plugin = bool((turn + 1) // 2 % 2)
+            cache = folder / (f"cold-{turn}" if state == "cold" else "shared")
+            tag = {"TORCH_COMPILE_CACHE_KEY_TAG": str(turn)} if state == "kernels" else {}
+            seconds[plugin] += job("compile", cache, plugin, **tag)
+        show(f"compile, {state}", min(seconds[False]), min(seconds[True]), "s")
+    without, with_plugin = job("step", folder / "shared", plugin=True)
+    show("step", without * 1e3, with_plugin * 1e3, "ms")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--rounds", type=int, default=4, help="jobs a side; the fastest counts")
+    parser.add_argument("--job", choices=("compile", "step"), help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    if options.job == "compile":
+        print(time_compile())
+    elif options.job == "step":
+        print(*time_steps())
+    else:
+        with tempfile.TemporaryDirectory() as folder:
+            compare(Path(folder), options.rounds)
+
+
+if __name__ == "__main__":
+    main()
