@@ -49,6 +49,9 @@ def _of_loops(scheduled: Any) -> list[Any]:
         for read in scheduled.read_writes.reads
     }
     origins = set(_calls(scheduled.node.origins))
+    if not origins:  # An input is copied into the layout that a user of it wants.
+        users = _calls(user for node in scheduled.node.origins for user in node.users)
+        return ([user for user in users if HEAVY.search(operator_name(user))] or users)[:1]
     pending = [node for node in origins if origins.isdisjoint(node.users)]
     pending += origins & {scheduled.node.get_origin_node()}
     found = set(pending)
