@@ -140,38 +140,44 @@ static void apply_module_marker(struct joiner *joiner, uint32_t event, struct py
         place->doubt = joiner->reasons[REASON_MODULE_CALL];
 }
 
+static struct place find_place(struct joiner *joiner, uint32_t event, int hops);
+
+/* Backward work belongs to the line of its forward operator. */
+static void follow_to_forward(struct joiner *joiner, uint32_t event, uint32_t backward,
+                              struct python_context python, int hops, struct place *place)
+{
+    uint32_t forward = table_get(&joiner->structure.forward_of, backward);
+    struct place origin = {0};
+    if (forward != NONE && hops)
+        origin = find_place(joiner, forward, hops - 1);
+    if (origin.module)
+        place->module = origin.module;
+    // The user's own backward function, a hook or a recomputation has frames of its own.
+    if (began_inside(joiner, python.user_frame, backward))
+        return;
+    bool beside_operator =
+        backward != event && event_role(&joiner->structure, backward) == ROLE_AUTOGRAD;
+    if (origin.stack) {
+        *place = origin;
+        if (beside_operator)
+            place->doubt = joiner->reasons[REASON_GRADIENT_CHORE];
+    } else if (slice_has(text_get(joiner->symbols, joiner->events[backward].name),
+                         "AccumulateGrad")) {
+        place->doubt = joiner->reasons[REASON_GRADIENT_CHORE];
+    } else if (forward == NONE || place->stack) {
+        place->doubt = joiner->reasons[REASON_NO_FORWARD];
+    }
+}
+
 static struct place find_place(struct joiner *joiner, uint32_t event, int hops)
 {
-    const struct structure *structure = &joiner->structure;
     struct scopes scopes = find_scopes(joiner, event);
-    struct python_context python = python_context(joiner, structure->frame[event]);
+    struct python_context python = python_context(joiner, joiner->structure.frame[event]);
     struct place place = {python.stack, python.module, 0};
     if (scopes.module != NONE)
         apply_module_marker(joiner, scopes.module, python, &place);
-    else if (scopes.backward != NONE) {
-        uint32_t forward = table_get(&structure->forward_of, scopes.backward);
-        struct place origin = {0};
-        if (forward != NONE && hops)
-            origin = find_place(joiner, forward, hops - 1);
-        if (origin.module)
-            place.module = origin.module;
-        // The user's own backward function, a hook or a recomputation has frames of its own.
-        if (began_inside(joiner, python.user_frame, scopes.backward))
-            return place;
-        if (origin.stack)
-            place = origin;
-        if (forward == NONE && table_get(&structure->forward_of, event) == NONE)
-            place.doubt = joiner->reasons[slice_has(text_get(joiner->symbols,
-                                                             joiner->events[scopes.backward].name),
-                                                    "AccumulateGrad")
-                                              ? REASON_GRADIENT_CHORE
-                                              : REASON_NO_FORWARD];
-        else if (origin.stack && scopes.backward != event &&
-                 event_role(structure, scopes.backward) == ROLE_AUTOGRAD)
-            place.doubt = joiner->reasons[REASON_GRADIENT_CHORE];
-        else if (!origin.stack && place.stack)
-            place.doubt = joiner->reasons[REASON_NO_FORWARD];
-    }
+    else if (scopes.backward != NONE)
+        follow_to_forward(joiner, event, scopes.backward, python, hops, &place);
     if (python.in_wrapper && !scopes.in_run)
         place.doubt = joiner->reasons[REASON_CUT_RUN];
     return place;
@@ -198,6 +204,15 @@ void context_label(struct joiner *joiner, uint32_t event, struct blame *blame)
         blame->phase = phase;
 }
 
+static enum reason why_no_source(const struct joiner *joiner, uint32_t event)
+{
+    struct slice name = text_get(joiner->symbols, joiner->events[event].name);
+    if (slice_starts(name, "TorchDynamo ") || slice_starts(name, "Pregraph ") ||
+        slice_starts(name, "AOTDispatcher "))
+        return REASON_DYNAMO;
+    return joiner->structure.frame[event] == NONE ? REASON_NO_FRAMES : REASON_NO_USER_FRAME;
+}
+
 struct blame context_blame(struct joiner *joiner, uint32_t event)
 {
     struct place place = find_place(joiner, event, FORWARD_HOPS);
@@ -211,9 +226,6 @@ struct blame context_blame(struct joiner *joiner, uint32_t event)
     if (place.doubt)
         blame_weaken(&blame, share.source ? MATCH_INFERRED : MATCH_NONE, place.doubt);
     if (!share.source)
-        blame_weaken(
-            &blame, MATCH_NONE,
-            joiner->reasons[joiner->structure.frame[event] == NONE ? REASON_NO_FRAMES
-                                                                   : REASON_NO_USER_FRAME]);
+        blame_weaken(&blame, MATCH_NONE, joiner->reasons[why_no_source(joiner, event)]);
     return blame;
 }

@@ -1,5 +1,6 @@
 #include "join/fit.h"
 
+#include "join/branches.h"
 #include "join/library_gap.h"
 #include "model/operators.h"
 
@@ -45,41 +46,26 @@ static bool would_show(const struct fit *fit, uint32_t class)
     return !fit->replayed && fit->schedule->families[class] != FAMILY_IDLE;
 }
 
-static void leave_out_untaken_branches(struct fit *fit)
-{
-    const struct schedule *schedule = fit->schedule;
-    SCOPED_TABLE(untaken);
-    for (size_t i = 0; i < schedule->site_count; i++)
-        if (schedule->sites[i].branch && !fit->seen[schedule->classes[i]] &&
-            would_show(fit, schedule->classes[i]))
-            table_put(&untaken, schedule->sites[i].branch, 0);
-    for (size_t i = 0; i < schedule->site_count; i++)
-        fit->site_classes[i] =
-            table_get(&untaken, schedule->sites[i].branch) == NONE ? schedule->classes[i] : 0;
-}
-
-/* A name that only one site has, in a loop, may come up any number of times. */
-static void settle_loop_calls(struct fit *fit)
-{
-    const struct schedule *schedule = fit->schedule;
-    SCOPED_FREE uint32_t *only_site = allocate_zeroed(schedule->class_count, sizeof(*only_site));
-    for (uint32_t i = 0; i < schedule->site_count; i++) {
-        uint32_t class = schedule->classes[i];
-        only_site[class] =
-            !only_site[class] && schedule->sites[i].branch && fit->seen[class] > 1 ? i + 1 : NONE;
-    }
-    for (size_t i = 0; i < fit->calls.count; i++) {
-        uint32_t site = only_site[fit->call_classes[i]];
-        if (site && site != NONE)
-            fit->verdicts[i] = (struct verdict){MATCH_EXACT, site - 1, site - 1};
-    }
-}
-
+/* Returns how many calls have a site in the best alignment, branches aside. */
 static size_t align_calls(struct fit *fit)
 {
-    return align((struct sequence){fit->site_classes, fit->schedule->site_count},
-                 (struct sequence){fit->call_classes, fit->calls.count}, fit->schedule->class_count,
-                 fit->verdicts);
+    const struct schedule *schedule = fit->schedule;
+    size_t count = fit->calls.count;
+    SCOPED_FREE bool *shown = allocate_zeroed(schedule->class_count, sizeof(*shown));
+    SCOPED_FREE uint32_t *settled = allocate_zeroed(count, sizeof(*settled));
+    SCOPED_FREE uint32_t *classes = allocate_zeroed(count, sizeof(*classes));
+    for (uint32_t class = 1; class < schedule->class_count; class ++)
+        shown[class] = would_show(fit, class);
+    memcpy(classes, fit->call_classes, count * sizeof(*classes));
+    memcpy(fit->site_classes, schedule->classes, schedule->site_count * sizeof(*classes));
+    branches_settle(
+        (struct remainder){schedule, fit->site_classes, classes, count, fit->seen, shown}, settled);
+    size_t paired = align((struct sequence){fit->site_classes, schedule->site_count},
+                          (struct sequence){classes, count}, schedule->class_count, fit->verdicts);
+    for (size_t i = 0; i < count; i++)
+        if (settled[i] != NONE)
+            fit->verdicts[i] = (struct verdict){MATCH_EXACT, settled[i], settled[i]};
+    return paired;
 }
 
 static bool is_library_kernel(const struct fit *fit, size_t call)
@@ -184,11 +170,9 @@ bool fit_run(struct joiner *joiner, const struct schedule *schedule, struct call
     struct fit fit = {
         joiner, schedule, calls, call_classes, site_classes, seen, .verdicts = verdicts};
     classify_calls(&fit);
-    leave_out_untaken_branches(&fit);
     size_t paired = align_calls(&fit);
     if (fit.replayed)
         fill_gaps(&fit);
-    settle_loop_calls(&fit);
 
     bool ordered = replay_order_is_known(joiner, calls);
     for (size_t i = 0; i < calls.count; i++) {

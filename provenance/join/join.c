@@ -53,7 +53,8 @@ static struct blame host_blame(struct joiner *joiner, uint32_t event)
 static struct blame replayed_blame(struct joiner *joiner, uint32_t work, uint32_t launch)
 {
     struct blame blame = blame_get(joiner->input.blames, joiner->assigned[work]);
-    if (!joiner->assigned[work] || blame.reason == joiner->reasons[REASON_NO_MAP]) {
+    bool captured = blame.operator_name;
+    if (!joiner->assigned[work] || (blame.reason == joiner->reasons[REASON_NO_MAP] && !captured)) {
         struct binding binding = binding_at(joiner, launch, 0);
         blame = binding_fallback(joiner, &binding, REASON_REPLAY_SITE);
         joiner->findings.blind_replays++;

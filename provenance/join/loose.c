@@ -3,13 +3,19 @@
 #include "join/fit.h"
 #include "model/operators.h"
 
+/* A whole run counts for more than either, and a longer one for more than a shorter. */
+enum {
+    EVIDENCE_NAME = 1,
+    EVIDENCE_TURN,
+};
+
 struct search {
     struct joiner *joiner;
     struct calls calls;
     bool replayed;
     struct table counts;   // Of calls per token.
     struct blame *answers; // Per call,
-    uint32_t *evidence;    // and the length of the longest pattern that explains it.
+    uint32_t *evidence;    // and the evidence for it.
 };
 
 static uint32_t count_of(const struct search *search, text_id token)
@@ -85,8 +91,19 @@ static index_array pattern_of(const struct search *search, const struct schedule
     return pattern;
 }
 
-/* Knuth, Morris and Pratt's search, over the calls that the schedule knows. */
-static void find_runs(struct search *search, const struct schedule *schedule, index_array pattern)
+/* The calls that the schedule knows. */
+static index_array known_calls(const struct search *search, const struct schedule *schedule)
+{
+    index_array known = {0};
+    for (uint32_t i = 0; i < search->calls.count; i++)
+        if (schedule_class(schedule, search->calls.items[i]))
+            ARRAY_PUSH(known, i);
+    return known;
+}
+
+/* Where the pattern starts among the known calls, by Knuth, Morris and Pratt's search. */
+static index_array find_pattern(const struct search *search, const struct schedule *schedule,
+                                index_array pattern, index_array known)
 {
     SCOPED_FREE size_t *fallback = allocate_zeroed(pattern.count + 1, sizeof(*fallback));
     for (size_t i = 1, length = 0; i < pattern.count; i++) {
@@ -95,29 +112,47 @@ static void find_runs(struct search *search, const struct schedule *schedule, in
         length += pattern.items[i] == pattern.items[length];
         fallback[i + 1] = length;
     }
-    index_array known = {0};
-    size_t generated_calls = 0;
-    for (size_t i = 0; i < search->calls.count && search->replayed; i++)
-        generated_calls +=
-            schedule_class(schedule, search->calls.items[i]) ||
-            is_generated_name(text_get(search->joiner->symbols, search->calls.items[i].token));
-    for (size_t i = 0, matched = 0; i < search->calls.count; i++) {
-        uint32_t class = schedule_class(schedule, search->calls.items[i]);
-        if (!class)
-            continue;
-        ARRAY_PUSH(known, (uint32_t)i);
+    index_array starts = {0};
+    for (size_t i = 0, matched = 0; i < known.count; i++) {
+        uint32_t class = schedule_class(schedule, search->calls.items[known.items[i]]);
         while (matched && class != pattern.items[matched])
             matched = fallback[matched];
         matched += class == pattern.items[matched];
-        if (matched < pattern.count)
-            continue;
-        // Library kernels beyond the outermost anchors are the graph's only if it is alone.
-        bool alone = generated_calls == pattern.count;
-        explain(search, schedule, alone ? 0 : known.items[known.count - matched],
-                alone ? search->calls.count : i + 1, (uint32_t)pattern.count + 1);
-        matched = 0;
+        if (matched == pattern.count) {
+            ARRAY_PUSH(starts, (uint32_t)(i + 1 - matched));
+            matched = 0;
+        }
     }
+    return starts;
+}
+
+/* Library kernels beyond a replay's outermost anchors are the graph's only if it is alone there. */
+static bool fills_replay(const struct search *search, const struct schedule *schedule,
+                         size_t anchors)
+{
+    size_t generated = 0;
+    for (size_t i = 0; i < search->calls.count && search->replayed; i++)
+        generated +=
+            schedule_class(schedule, search->calls.items[i]) ||
+            is_generated_name(text_get(search->joiner->symbols, search->calls.items[i].token));
+    return generated == anchors;
+}
+
+static void find_runs(struct search *search, const struct schedule *schedule, index_array pattern)
+{
+    index_array known = known_calls(search, schedule);
+    index_array starts = find_pattern(search, schedule, pattern, known);
+    // A list in another order can still match, from the middle of one run to that of the next.
+    if (schedule->graph->format == GRAPH_FROM_KERNEL_LIST &&
+        starts.count * pattern.count != known.count)
+        starts.count = 0;
+    bool alone = fills_replay(search, schedule, pattern.count);
+    ARRAY_EACH(start, starts)
+        explain(search, schedule, alone ? 0 : known.items[*start],
+                alone ? search->calls.count : known.items[*start + pattern.count - 1] + 1,
+                (uint32_t)pattern.count + EVIDENCE_TURN);
     free(known.items);
+    free(starts.items);
 }
 
 /* Handles do not give the order of all calls, but do among those of one name. */
@@ -142,7 +177,7 @@ static void count_off(struct search *search, const struct schedule *schedule)
         offer(search, i,
               schedule_blame(search->joiner, schedule, (struct verdict){MATCH_INFERRED, site, site},
                              &binding, REASON_BY_NAME),
-              2);
+              EVIDENCE_TURN);
         turn[class] =
             schedule->next_of_class[site] == NONE ? first[class] : schedule->next_of_class[site];
     }
@@ -159,14 +194,15 @@ static void match_by_name(struct search *search, const struct schedule *schedule
                                   : (struct verdict){MATCH_INFERRED, i, i};
     }
     for (size_t i = 0; i < search->calls.count; i++) {
-        uint32_t class =
-            search->evidence[i] > 1 ? 0 : schedule_class(schedule, search->calls.items[i]);
+        uint32_t class = search->evidence[i] > EVIDENCE_NAME
+                             ? 0
+                             : schedule_class(schedule, search->calls.items[i]);
         if (!schedule->generated[class])
             continue;
         struct binding binding = binding_for(search, i);
         offer(search, i,
               schedule_blame(search->joiner, schedule, by_class[class], &binding, REASON_BY_NAME),
-              1);
+              EVIDENCE_NAME);
     }
 }
 
@@ -188,7 +224,7 @@ static void search_graphs(struct search *search, const struct catalog *catalog,
 
 static bool is_unexplained_kernel(const struct search *search, size_t call)
 {
-    return search->evidence[call] <= 1 &&
+    return search->evidence[call] <= EVIDENCE_NAME &&
            is_generated_name(text_get(search->joiner->symbols, search->calls.items[call].token));
 }
 
@@ -226,7 +262,7 @@ void attribute_loose_calls(struct joiner *joiner, const struct catalog *catalog,
         if (!all_explained)
             blame_weaken(&answers[i], MATCH_INFERRED, joiner->reasons[REASON_UNNAMED_RUN]);
         joiner->assigned[calls.items[i].event] = blame_intern(joiner->input.blames, answers[i]);
-        joiner->findings.mapped_runs += evidence[i] > 1;
+        joiner->findings.mapped_runs += evidence[i] > EVIDENCE_NAME;
     }
     joiner->findings.runs += has_generated;
     table_deinit(&search.counts);

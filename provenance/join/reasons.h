@@ -7,6 +7,7 @@
     X(NO_LAUNCH, "the profile has no record of its launch; profile CPU activity too, or fewer "    \
                  "steps")                                                                          \
     X(NO_FRAMES, "not compiled, and the profile has no Python frames; use with_stack=True")        \
+    X(DYNAMO, "torch.compile's own work on the CPU, such as checking guards")                      \
     X(NO_USER_FRAME, "none of its frames is the user's; see --hide")                               \
     X(NO_FORWARD, "backward work whose forward operator is not in the profile")                    \
     X(GRADIENT_CHORE, "autograd's own work around a backward operator, such as summing gradients") \

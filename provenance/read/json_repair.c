@@ -61,8 +61,7 @@ static const char *key_end(const char *at)
 bool is_event_key(const char *at)
 {
     const char *end = key_end(at);
-    return end &&
-           slice_is_any(slice_between(at + 1, end), "ph cat name pid tid ts dur args id bp s");
+    return end && slice_is_any(slice_between(at + 1, end), EVENT_KEYS);
 }
 
 static const char *after_separators(const char *at)
@@ -77,7 +76,7 @@ static bool may_follow_value(const struct mender *mender, const char *at, enum p
     const char *next = after_separators(at);
     if (next >= mender->end)
         return true;
-    if (*next == '}' || *next == ']') {
+    if (*next == '}' || (*next == ']' && place != IN_EVENT)) {
         const char *beyond = json_after_space(next + 1);
         return beyond >= mender->end || (*beyond && strchr(",}]", *beyond));
     }
@@ -86,34 +85,28 @@ static bool may_follow_value(const struct mender *mender, const char *at, enum p
     return next > at && (place == IN_EVENT ? is_event_key(next) : key_end(next) != NULL);
 }
 
-static bool is_escaped(const char *quote, const char *first)
-{
-    const char *at = quote;
-    while (at > first && at[-1] == '\\')
-        at--;
-    return (quote - at) % 2;
-}
-
 /* The quote that ends the string whose text starts at `first`; NULL if none does. */
 static const char *string_end(struct mender *mender, const char *first, enum place place)
 {
     const char *fallback = NULL;
     size_t inside = 0;
-    for (const char *at = first; at < mender->end; at++) {
+    bool escaped = false, literal_backslashes = false;
+    for (const char *at = first; at < mender->end; escaped = !escaped && *at == '\\', at++) {
         if (fallback && !mender->lookahead)
             break;
         mender->lookahead -= fallback != NULL;
+        literal_backslashes |= escaped && !json_special_length(at - 1);
         if (*at != '"')
             continue;
-        // A Windows path may end in a backslash, so an escaped quote is a last resort.
-        bool escaped = is_escaped(at, first);
-        if (may_follow_value(mender, at + 1, place)) {
-            if (escaped ? place == IN_EVENT : inside % 2 == 0)
+        // A Windows path may end in a backslash.
+        bool bare = !escaped || literal_backslashes ||
+                    (place == IN_EVENT && is_event_key(after_separators(at + 1)));
+        if (bare && may_follow_value(mender, at + 1, place)) {
+            if (inside % 2 == 0)
                 return at;
-            if (!fallback && !escaped)
-                fallback = at;
+            fallback = fallback ? fallback : at;
         }
-        inside += !escaped;
+        inside += bare;
     }
     return fallback;
 }

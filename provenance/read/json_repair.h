@@ -47,7 +47,9 @@ struct repair_job {
 
 void json_repair(struct repair_job *job);
 
-/* Whether `"KEY":` is at `at`, for a key that events have. */
+#define EVENT_KEYS "ph cat name pid tid ts dur args id bp s"
+
+/* Whether `"KEY":` is at `at`, for one of those. */
 bool is_event_key(const char *at);
 
 #endif

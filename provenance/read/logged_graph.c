@@ -2,6 +2,7 @@
 
 #include <cjson/cJSON.h>
 
+#include "model/operators.h"
 #include "read/python_text.h"
 #include "read/wrapper_code.h"
 
@@ -106,13 +107,16 @@ static void add_origins_by_handle(struct assembly *assembly, struct site site)
     }
 }
 
-static void add_origins_by_comment(struct assembly *assembly, struct slice source_nodes)
+/* The comment above a library call also names nodes that only made its inputs. */
+static void add_origins_by_comment(struct assembly *assembly, struct wrapper_call call)
 {
-    for (struct slice name; slice_next(&source_nodes, ", ", &name);)
+    uint32_t least =
+        call.site.symbol ? 0 : operator_weight(text_get(assembly->map->symbols, call.site.token));
+    for (struct slice name; slice_next(&call.source_nodes, ", ", &name);)
         find_node(assembly, &assembly->dynamo, name);
     SCOPED_TABLE(seen);
     ARRAY_EACH(node, assembly->found)
-        if (table_put(&seen, node->frame, 0) == NONE)
+        if (node->weight >= least && table_put(&seen, node->frame, 0) == NONE)
             map_add_origin(assembly->map,
                            origin_at(assembly, stack_push(assembly->map->symbols, 0, node->frame)));
 }
@@ -175,7 +179,7 @@ void logged_graph_add(const struct logged_graph *logged, text_id path, struct ma
         if (by_handle)
             add_origins_by_handle(&assembly, call->site);
         else
-            add_origins_by_comment(&assembly, call->source_nodes);
+            add_origins_by_comment(&assembly, *call);
     }
     indexed_deinit(&assembly.stacks);
     indexed_deinit(&assembly.nodes);

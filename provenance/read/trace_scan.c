@@ -20,6 +20,7 @@ struct scanner {
     const char *at;
     struct buffer repaired;
     bool saw_events;
+    bool after_damage; // No sound event has come since.
 };
 
 static uint64_t offset_of(const struct scanner *scanner, const char *at)
@@ -147,6 +148,7 @@ static struct error *repair(struct scanner *scanner, const char *bound, bool is_
 static struct error *scan_damaged_event(struct scanner *scanner, struct trace_event *event)
 {
     const char *bound;
+    scanner->after_damage = true;
     TRY(find_bound(scanner, find_event, &bound));
     TRY(repair(scanner, bound, true, &scanner->scan->cut));
     if (scanner->scan->cut)
@@ -173,24 +175,29 @@ static inline struct error *scan_event(struct scanner *scanner)
     if (event.text.length > VALUE_LIMIT)
         return too_long(scanner);
     scanner->at += event.text.length;
+    scanner->after_damage = !event_has(&event, FIELD_PHASE);
     return scanner->visitor->event(scanner->visitor->context, &event);
+}
+
+static const char *find_phase_key(const char *from, const char *end)
+{
+    return memmem(from, (size_t)(end - from), "\"ph\"", strlen("\"ph\""));
 }
 
 /* Whether the bracket at `scanner->at` ends the events, and is not debris between two. */
 static struct error *ends_events(struct scanner *scanner, bool *ends)
 {
     const char *next;
-    for (;;) {
-        next = scanner->at + 1;
-        while (*next == ',' || json_is_space(*next))
-            next++;
-        if (scanner->window.end - next > 2 * GAP_BYTES || scanner->window.last)
-            break;
-        TRY(widen(scanner));
-    }
-    *ends = next == scanner->window.end || *next == '}' || (*next == '"' && !is_event_key(next));
-    if (*next == '}' && find_event(next, MINIMUM(next + GAP_BYTES, scanner->window.end)))
-        *ends = false;
+    TRY(find_bound(scanner, find_phase_key, &next));
+    *ends = next == scanner->window.end;
+    if (*ends || scanner->after_damage)
+        return NULL;
+    // What follows the events may have keys of that name too.
+    next = json_after_space(scanner->at + 1);
+    next = *next == ',' ? json_after_space(next + 1) : next;
+    struct slice key = slice_between(next, scanner->window.end);
+    *ends = slice_take_prefix(&key, "\"") && slice_split(key, "\"", &key, NULL) &&
+            !slice_is_any(key, EVENT_KEYS);
     return NULL;
 }
 
@@ -198,6 +205,7 @@ static struct error *ends_events(struct scanner *scanner, bool *ends)
 static struct error *skip_debris(struct scanner *scanner)
 {
     note(scanner, REPAIR_SKIPPED);
+    scanner->after_damage = true;
     const char *bound;
     TRY(find_bound(scanner, find_event, &bound));
     const char *bracket = memchr(scanner->at + 1, ']', (size_t)(bound - scanner->at - 1));

@@ -168,8 +168,10 @@ void wrapper_parse(struct wrapper *wrapper, struct symbols *symbols, struct slic
     ARRAY_PUSH(parser.functions, (struct range){0, 0});
     parse_lines(&parser, code);
     uint32_t entry = table_get(&parser.function_by_name, text_intern_string(symbols, "call"));
-    // C++ has no such function: its calls are simply in order.
-    expand(&parser, parser.functions.items[entry == NONE ? 0 : entry], 0, 0);
+    // C++ has no such function, though it quotes kernels that look like ones. Its calls are in
+    // order.
+    struct range everything = {0, (uint32_t)parser.steps.count};
+    expand(&parser, entry == NONE ? everything : parser.functions.items[entry], 0, 0);
     free(parser.steps.items);
     free(parser.functions.items);
     free(parser.kernels.items);

@@ -1,0 +1,96 @@
+"""Kernels outside compiled graphs."""
+
+import pytest
+from traces import Profile, columns, rows
+
+FIELDS = "source", "module", "phase", "match"
+
+
+def forward(profile):
+    with (
+        profile.frame("train.py(1): main"),
+        profile.frame("nn.Module: Net_0"),
+        profile.frame("net.py(20): forward"),
+        profile.frame("nn.Module: Linear_3"),
+        profile.frame("torch/nn/modules/linear.py(9): forward"),
+        profile.frame("<built-in function linear>"),
+        profile.span("aten::addmm", args={"Sequence number": 5, "Fwd thread id": 0}) as operator,
+    ):
+        profile.kernel("gemm")
+    return operator
+
+
+@pytest.mark.parametrize("flows", [True, False], ids=["flows", "sequence-numbers"])
+def test_backward_work_has_its_forward_line_and_module(flows):
+    profile = Profile()
+    first = forward(profile)
+    profile.tid += 1
+    link = {"Sequence number": 5, "Fwd thread id": 1}
+    with profile.span("autograd::engine::evaluate_function: AddmmBackward0", args=link):
+        with profile.span("AddmmBackward0", args=link) as second:
+            profile.call("aten::mm")
+        profile.call("aten::add_")
+    if flows:
+        profile.flow("s", "fwdbwd", 1, first)
+        profile.flow("f", "fwdbwd", 1, second)
+    place = "net.py:20", "Net_0.Linear_3"
+    assert columns(rows(profile.save()), *FIELDS) == [
+        (*place, "forward", "exact"),
+        (*place, "backward", "exact"),
+        (*place, "backward", "inferred"),
+    ]
+
+
+def test_backward_without_its_forward_is_not_exact():
+    profile = Profile()
+    with profile.frame("train.py(1): main"):
+        with profile.span("autograd::engine::evaluate_function: MulBackward0"):
+            profile.call("aten::mul")
+    assert columns(rows(profile.save()), *FIELDS) == [("train.py:1", "", "backward", "inferred")]
+
+
+def test_without_frames_there_is_still_operator_annotation_phase_and_step():
+    profile = Profile()
+    with profile.annotation("ProfilerStep#4"), profile.annotation("Optimizer.step#SGD.step"):
+        profile.call("aten::_foreach_add_", "multi_tensor_apply")
+    (row,) = rows(profile.save())
+    got = [row[name] for name in ("operator", "annotation", "phase", "step", "match")]
+    assert got == ["aten::_foreach_add_", "Optimizer.step#SGD.step", "optimizer", "4", "none"]
+    assert "with_stack=True" in row["reason"]
+
+
+def test_module_markers_give_the_true_path_and_the_calling_line():
+    profile = Profile()
+    marker = "kblame::module path=blocks.2.up at=net.py:23:forward"
+    with profile.frame("net.py(20): forward"), profile.span(marker):
+        profile.call("aten::addmm")
+    with profile.span(marker):
+        profile.call("aten::addmm")
+    assert columns(rows(profile.save()), "source", "module", "match") == [
+        ("net.py:23", "blocks.2.up", "exact"),
+        ("net.py:23", "blocks.2.up", "inferred"),
+    ]
+
+
+def test_kernels_launched_before_the_profile_say_so():
+    profile = Profile()
+    profile.work("early")
+    forward(profile)
+    assert "before profiling began" in rows(profile.save())[0]["reason"]
+
+
+def test_external_id_is_not_trusted_over_correlation():
+    profile = Profile()
+    with profile.frame("a.py(1): f"), profile.span("aten::a", args={"External id": 9}):
+        profile.now += 5
+    with profile.frame("b.py(2): g"), profile.span("aten::b", args={"External id": 10}):
+        profile.kernel("k", args={"External id": 9})
+    assert columns(rows(profile.save()), "source", "operator") == [("b.py:2", "aten::b")]
+
+
+def test_one_correlation_in_two_processes_is_not_guessed():
+    first, second = Profile(pid=1), Profile(pid=2)
+    for profile in (first, second):
+        forward(profile)
+    first.events += second.events
+    assert columns(rows(first.save()), "match") == ["none", "none"]

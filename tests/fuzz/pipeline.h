@@ -1,0 +1,80 @@
+/* Takes a profile and a map through the readers, the join and the trace writers. */
+#ifndef KBLAME_TESTS_PIPELINE_H
+#define KBLAME_TESTS_PIPELINE_H
+
+#include "../unit/transcript.h"
+#include "join/join.h"
+#include "read/kineto.h"
+#include "read/maps.h"
+#include "write/writer.h"
+
+extern const struct writer chrome_writer, perfetto_writer, tlparse_writer;
+
+struct pass {
+    const struct writer *writer;
+    void *state;
+    const struct attribution *attribution;
+    uint32_t events;
+    size_t launches;
+};
+
+static struct error *pass_event(void *context, const struct trace_event *event)
+{
+    struct pass *pass = context;
+    uint32_t index = event_phase(event) == 'X' ? pass->events++ : NONE;
+    bool is_launch = pass->launches < pass->attribution->launches.count &&
+                     pass->attribution->launches.items[pass->launches].event == index;
+    pass->writer->event(pass->state, event, index,
+                        is_launch ? &pass->attribution->launches.items[pass->launches++] : NULL);
+    return NULL;
+}
+
+static void write_with(const struct writer *writer, const struct attribution *attribution,
+                       struct input *input, bool several)
+{
+    SCOPED(drop_output) struct output *output = NULL;
+    if (output_open("/dev/null", &output))
+        abort();
+    struct pass pass = {writer, writer->begin(&(struct write_options){true, several}, output),
+                        attribution, 0, 0};
+    error_destroy(writer->add_profile(pass.state, attribution));
+    if (writer->event) {
+        if (input_rewind(input) ||
+            trace_scan(input, &(struct trace_visitor){&pass, NULL, pass_event},
+                       &(struct trace_scan){0}))
+            abort();
+        writer->end_profile(pass.state);
+    }
+    error_destroy(writer->end(pass.state));
+}
+
+static void run_pipeline(struct slice profile_text, struct slice map_text,
+                         const struct writer *writer)
+{
+    SCOPED(symbols_deinit) struct symbols symbols = {0};
+    SCOPED(warnings_deinit) struct warnings warnings = {0};
+    SCOPED(profile_deinit) struct profile profile;
+    SCOPED(map_deinit) struct map map;
+    SCOPED(drop_input) struct input *input = NULL;
+    profile_init(&profile, &symbols, "profile");
+    map_init(&map, &symbols, NO_RANK);
+    error_destroy(maps_read(as_file(map_text, 1), true, &map, &warnings));
+    struct error *error =
+        input_open(as_file(profile_text, 0), &(struct input_options){.chunk_bytes = 8192}, &input);
+    if (!error)
+        error = kineto_read(input, (struct kineto_options){.all_flows = true}, &profile, &warnings);
+    if (error) {
+        error_destroy(error);
+        return;
+    }
+    SCOPED(blames_deinit) struct blames blames = {0};
+    SCOPED(captures_deinit) struct captures captures = {0};
+    SCOPED(attribution_deinit) struct attribution attribution;
+    join((struct join_input){&profile, &map, &(struct ownership){0}, &blames, &captures},
+         &attribution, &warnings);
+    if (profile.device_work_count && attribution.launches.count != profile.device_work_count)
+        abort();
+    write_with(writer, &attribution, input, profile_text.length % 3 == 0);
+}
+
+#endif
