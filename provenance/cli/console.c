@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <getopt.h>
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
 #include <time.h>
@@ -12,8 +13,8 @@
 #define REDRAW_SECONDS 0.1
 #define ERASE_LINE "\r\033[K"
 
-static double next_redraw;
-static bool progress_shown;
+static _Atomic double next_redraw;
+static atomic_bool progress_shown, counting;
 
 static void say(const char *level, const char *message)
 {
@@ -64,7 +65,7 @@ int option_error(const char *command, int result, char **argv)
     return usage_error(command, "there is no option %s", argv[optind - 1]);
 }
 
-void show_progress(const char *name, uint64_t bytes, double share)
+static bool is_time_to_redraw(void)
 {
     struct timespec clock;
     clock_gettime(CLOCK_MONOTONIC, &clock);
@@ -72,9 +73,23 @@ void show_progress(const char *name, uint64_t bytes, double share)
     if (next_redraw == 0)
         next_redraw = now + QUIET_SECONDS;
     if (now < next_redraw)
-        return;
+        return false;
     next_redraw = now + REDRAW_SECONDS;
-    if (!isatty(STDERR_FILENO))
+    return isatty(STDERR_FILENO);
+}
+
+void count_progress(size_t finished, size_t inputs)
+{
+    counting = inputs > 1 && finished < inputs;
+    if (!counting || !is_time_to_redraw())
+        return;
+    fprintf(stderr, ERASE_LINE "read %zu of %zu profiles", finished, inputs);
+    progress_shown = true;
+}
+
+void show_progress(const char *name, uint64_t bytes, double share)
+{
+    if (counting || !is_time_to_redraw())
         return;
     struct slice base = slice_of(name);
     slice_split_last(base, "/", NULL, &base);
@@ -100,11 +115,30 @@ size_t terminal_width(void)
     return ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) ? 0 : size.ws_col;
 }
 
-bool choose_word(const char *value, const char *words, uint32_t *choice)
+int show_help(const char *help)
+{
+    fputs(help, stdout);
+    return conclude(NULL);
+}
+
+bool take_word(const char *command, const char *option, const char *words, uint32_t *choice)
 {
     struct slice rest = slice_of(words), word;
-    for (*choice = 0; slice_next(&rest, " ", &word); ++*choice)
-        if (slice_is(word, value))
+    SCOPED_BUFFER(listed);
+    for (*choice = 0; slice_next(&rest, " ", &word); ++*choice) {
+        if (slice_is(word, optarg))
             return true;
+        buffer_add_text(&listed, !*choice ? "" : rest.length ? ", " : " or ");
+        buffer_add_slice(&listed, word);
+    }
+    usage_error(command, "%s takes %s, not '%s'", option, buffer_terminate(&listed), optarg);
+    return false;
+}
+
+bool take_number(const char *command, const char *option, uint32_t *number)
+{
+    if (slice_to_u32(slice_of(optarg), number))
+        return true;
+    usage_error(command, "%s takes a whole number, not '%s'", option, optarg);
     return false;
 }

@@ -21,11 +21,18 @@ __attribute__((format(printf, 2, 3))) int usage_error(const char *command, const
 /* The same for the '?' or ':' that getopt_long() just returned. */
 int option_error(const char *command, int result, char **argv);
 
-/* Finds an option's value among the space-separated `words`, counting from 0. */
-bool choose_word(const char *value, const char *words, uint32_t *choice);
+/* Prints `help` and returns the exit status. */
+int show_help(const char *help);
 
-/* For input_options. Shows nothing for short work, or unless standard error is a terminal. */
-void show_progress(const char *name, uint64_t bytes, double share);
+/* Each takes the value that getopt_long() just gave for `option`, or prints a usage error and
+ * returns false. A choice counts from 0 among the space-separated `words`. */
+bool take_word(const char *command, const char *option, const char *words, uint32_t *choice);
+bool take_number(const char *command, const char *option, uint32_t *number);
+
+/* These show nothing for short work, or unless standard error is a terminal. Any thread may call
+ * them. While several inputs are being counted, the progress within each is not shown. */
+void show_progress(const char *name, uint64_t bytes, double share); // For input_options.
+void count_progress(size_t finished, size_t inputs);
 void clear_progress(void);
 
 /* Of the terminal on standard output; 0 for a pipe or a file. */

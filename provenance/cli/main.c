@@ -10,6 +10,7 @@ static const struct {
     {"run", "run a job, recording where its kernels come from", command_run},
     {"report", "list the time per line, module, kernel or launch", command_report},
     {"merge", "write an annotated trace for Perfetto, Chrome or tlparse", command_merge},
+    {"summarize", "reduce profiles to a small file that merges with others", command_summarize},
     {"doctor", "check this installation on a tiny model", command_doctor},
 };
 

@@ -1,121 +1,161 @@
-#include "cli/analysis.h"
 #include "cli/commands.h"
 #include "cli/console.h"
-#include "write/coverage.h"
-#include "write/groups.h"
+#include "cli/survey.h"
+#include "write/group_rows.h"
 #include "write/launch_rows.h"
 
 enum {
-    ROWS_ON_A_TERMINAL = 30
+    ROWS_ON_A_TERMINAL = 30,
+    BY_LAUNCH = GROUP_BY_RANK + 1,
 };
 
 static const char help[] =
     "Example:\n"
-    "  kblame report profile.json --map maps --by module\n"
+    "  kblame report kblame-out\n"
+    "  kblame report profile.json --map maps --by module --fold\n"
     "\n"
     "Usage: kblame report INPUT... [OPTION]...\n"
-    "Lists the time per line, module, kernel or launch, the costliest first.\n"
-    "\n" INPUT_HELP "  --by WHAT         line (default), module, kernel or launch\n"
+    "Lists the time per line, module or kernel, the costliest first. With several\n"
+    "ranks it shows their spread and names the straggler.\n"
+    "\n"
+    "  --by WHAT         line (default), module, kernel, phase, step, rank or launch\n"
     "  --format FORMAT   table (default), csv or json\n"
-    "  --top N           only the N costliest groups; 30 on a terminal, 0 for all\n";
+    "  --top N           only the N costliest rows; 30 on a terminal, 0 for all\n"
+    "  --fold            add up repeated layers, as blocks.*.up\n"
+    "  --tree, --flat    modules as a tree (default in a table), or by their own time\n"
+    "\n" FILTER_HELP "\n" SURVEY_HELP;
 
 struct report {
-    struct inputs inputs;
-    bool by_launch;
-    size_t top;
-    struct groups groups;
+    struct survey survey;
+    uint32_t by;
+    struct group_view view;
+    struct groups groups, subtrees;
     struct coverage coverage;
     struct sheet sheet;
 };
 
-static struct error *add_profile(struct report *report, const char *path)
+static void add_summary(void *context, const struct summary *summary)
 {
-    SCOPED(drop_analysis) struct analysis *analysis = NULL;
-    struct warnings warnings = {0};
-    struct error *error =
-        analysis_create(path, &report->inputs, (struct analysis_options){0}, &warnings, &analysis);
-    clear_progress();
-    print_warnings(&warnings);
-    TRY(error);
-    coverage_add(&report->coverage, &analysis->attribution);
-    if (!report->by_launch) {
-        groups_add(&report->groups, &analysis->attribution);
-        return NULL;
-    }
+    struct report *report = context;
+    coverage_add_summary(&report->coverage, summary);
+    groups_add(&report->groups, summary);
+    if (report->view.subtrees)
+        groups_add(&report->subtrees, summary);
+}
+
+static void add_launches(void *context, const struct attribution *attribution)
+{
+    struct report *report = context;
+    if (report->sheet.format == SHEET_TABLE)
+        coverage_add(&report->coverage, attribution);
     if (!report->sheet.columns)
         launch_rows_begin(&report->sheet);
-    launch_rows_add(&report->sheet, &analysis->attribution);
+    launch_rows_add(&report->sheet, attribution, &report->survey.filter);
+}
+
+static struct error *print_launches(struct report *report)
+{
+    TRY(survey_read(&report->survey, (struct survey_visitor){report, NULL, add_launches}));
+    sheet_end(&report->sheet);
+    if (report->sheet.format == SHEET_TABLE) {
+        putchar('\n');
+        coverage_print(&report->coverage, stdout);
+    }
+    return NULL;
+}
+
+static struct error *print_groups(struct report *report)
+{
+    TRY(survey_read(&report->survey, (struct survey_visitor){report, add_summary, NULL}));
+    size_t left_out = group_rows_print(report->view, &report->sheet);
+    if (report->sheet.format != SHEET_TABLE)
+        return NULL;
+    if (left_out)
+        printf("... and %zu more; see --top\n", left_out);
+    putchar('\n');
+    overview_print(&report->groups, &report->coverage, stdout);
     return NULL;
 }
 
 static struct error *print_report(struct report *report, char **paths)
 {
-    for (; *paths; paths++)
-        TRY(inputs_add(&report->inputs, *paths));
-    struct error *error = NULL;
-    ARRAY_EACH(path, report->inputs.profiles.list)
-        if (!error)
-            error = add_profile(report, *path);
-    if (report->sheet.columns)
-        sheet_end(&report->sheet);
-    TRY(error);
-    if (!report->by_launch)
-        groups_print(&report->groups, report->top, &report->sheet);
-    if (report->sheet.format != SHEET_TABLE)
-        return NULL;
-    if (report->groups.rows.count > report->top)
-        printf("... and %zu more; see --top\n", report->groups.rows.count - report->top);
-    putchar('\n');
-    coverage_print(&report->coverage, stdout);
-    return NULL;
+    TRY(survey_add(&report->survey, paths));
+    TRY(report->by == BY_LAUNCH ? print_launches(report) : print_groups(report));
+    return survey_outcome(&report->survey);
 }
 
 static void report_deinit(struct report *report)
 {
-    inputs_deinit(&report->inputs);
+    survey_deinit(&report->survey);
     groups_deinit(&report->groups);
+    groups_deinit(&report->subtrees);
     coverage_deinit(&report->coverage);
+}
+
+static void choose_view(struct report *report, uint32_t top, bool as_tree)
+{
+    bool for_person = report->sheet.width && report->sheet.format == SHEET_TABLE;
+    bool numbered = report->by == GROUP_BY_STEP || report->by == GROUP_BY_RANK;
+    if (top == NONE)
+        top = for_person && !numbered ? ROWS_ON_A_TERMINAL : 0;
+    report->groups.by = report->by == BY_LAUNCH ? GROUP_BY_LINE : report->by;
+    report->groups.filter = &report->survey.filter;
+    report->view = (struct group_view){.groups = &report->groups, .limit = top ? top : SIZE_MAX};
+    report->coverage.width = report->sheet.width;
+    if (report->by == GROUP_BY_MODULE) {
+        report->subtrees = report->groups;
+        report->subtrees.by = GROUP_BY_SUBTREE;
+        report->view.subtrees = &report->subtrees;
+        report->view.as_tree = as_tree;
+    }
 }
 
 int command_report(int argc, char **argv)
 {
     enum {
-        OPTION_BY = FIRST_OWN_OPTION,
+        OPTION_BY = FIRST_COMMAND_OPTION,
         OPTION_FORMAT,
         OPTION_TOP,
+        OPTION_FOLD,
+        OPTION_TREE,
+        OPTION_FLAT,
     };
     static const struct option options[] = {
-        INPUT_OPTIONS,
+        SURVEY_OPTIONS,
+        FILTER_OPTIONS,
         {"by", required_argument, NULL, OPTION_BY},
         {"format", required_argument, NULL, OPTION_FORMAT},
         {"top", required_argument, NULL, OPTION_TOP},
-        {"help", no_argument, NULL, 'h'},
+        {"fold", no_argument, NULL, OPTION_FOLD},
+        {"tree", no_argument, NULL, OPTION_TREE},
+        {"flat", no_argument, NULL, OPTION_FLAT},
         {0},
     };
-    SCOPED(report_deinit) struct report report = {.sheet = {stdout, .width = terminal_width()}};
-    uint32_t by = 0, format = 0, top = NONE;
+    SCOPED(report_deinit)
+    struct report report = {.by = NONE, .sheet = {stdout, .width = terminal_width()}};
+    uint32_t format = SHEET_TABLE, top = NONE;
+    int layout = 0;
     for (int option; (option = getopt_long(argc, argv, ":h", options, NULL)) != -1;) {
-        if (option == 'h') {
-            fputs(help, stdout);
-            return conclude(NULL);
-        }
-        if (option == OPTION_BY && !choose_word(optarg, "line module kernel launch", &by))
-            return usage_error("report", "--by takes line, module, kernel or launch, not '%s'",
-                               optarg);
-        if (option == OPTION_FORMAT && !choose_word(optarg, "table csv json", &format))
-            return usage_error("report", "--format takes table, csv or json, not '%s'", optarg);
-        if (option == OPTION_TOP && !slice_to_u32(slice_of(optarg), &top))
-            return usage_error("report", "--top takes a whole number, not '%s'", optarg);
-        if (option < FIRST_OWN_OPTION && !inputs_take_option(&report.inputs, option, optarg))
-            return option_error("report", option, argv);
+        if (option == 'h')
+            return show_help(help);
+        if ((option == OPTION_BY &&
+             !take_word("report", "--by", GROUPING_NAMES " launch", &report.by)) ||
+            (option == OPTION_FORMAT && !take_word("report", "--format", SHEET_FORMATS, &format)) ||
+            (option == OPTION_TOP && !take_number("report", "--top", &top)) ||
+            survey_take_option(&report.survey, "report", option, argv))
+            return EXIT_USAGE;
+        report.groups.fold |= option == OPTION_FOLD;
+        if (option == OPTION_TREE || option == OPTION_FLAT)
+            layout = option;
     }
     if (optind == argc)
-        return usage_error("report", "give a profile");
-    report.by_launch = by > GROUP_BY_KERNEL;
-    report.groups.by = report.by_launch ? GROUP_BY_LINE : by;
+        return usage_error("report", "give a profile, or the folder that `kblame run` wrote");
+    bool about_modules = report.groups.fold || layout;
+    if (report.by == NONE)
+        report.by = about_modules ? GROUP_BY_MODULE : GROUP_BY_LINE;
+    if (about_modules && report.by != GROUP_BY_MODULE)
+        return usage_error("report", "--fold, --tree and --flat go with --by module");
     report.sheet.format = format;
-    if (top == NONE)
-        top = report.sheet.width && format == SHEET_TABLE ? ROWS_ON_A_TERMINAL : 0;
-    report.top = top ? top : SIZE_MAX;
+    choose_view(&report, top, layout ? layout == OPTION_TREE : format == SHEET_TABLE);
     return conclude(print_report(&report, argv + optind));
 }

@@ -1,35 +1,53 @@
 #include "write/coverage.h"
 
-void coverage_add(struct coverage *coverage, const struct attribution *attribution)
+#include <math.h>
+
+#include "write/sheet.h"
+
+static struct coverage_row *find_row(struct coverage *coverage, enum match match,
+                                     struct slice reason_text)
 {
-    SCOPED_TABLE(rows); // By this attribution's own ids.
-    coverage->on_device |= attribution->profile->device_work_count > 0;
-    ARRAY_EACH(launch, attribution->launches) {
-        struct blame blame = blame_get(attribution->blames, launch->blame);
-        uint32_t row = table_get(&rows, pair_key(blame.match, blame.reason));
-        if (row == NONE) {
-            uint32_t reason = pool_intern(&coverage->reasons,
-                                          text_get(attribution->profile->symbols, blame.reason));
-            row = table_get(&coverage->by_reason, pair_key(blame.match, reason));
-            if (row == NONE) {
-                row = (uint32_t)coverage->rows.count;
-                ARRAY_PUSH(coverage->rows, (struct coverage_row){blame.match, reason, 0});
-            }
-            table_put(&coverage->by_reason, pair_key(blame.match, reason), row);
-            table_put(&rows, pair_key(blame.match, blame.reason), row);
-        }
-        int64_t time_ns = launch_event(attribution, launch)->duration_ns;
-        coverage->rows.items[row].time_ns += time_ns;
-        coverage->total_ns += time_ns;
-        coverage->launches++;
+    uint32_t reason = pool_intern(&coverage->reasons, reason_text);
+    uint32_t row = table_get(&coverage->by_reason, pair_key(match, reason));
+    if (row == NONE) {
+        row = (uint32_t)coverage->rows.count;
+        table_put(&coverage->by_reason, pair_key(match, reason), row);
+        ARRAY_PUSH(coverage->rows, (struct coverage_row){match, reason, 0});
     }
+    return &coverage->rows.items[row];
 }
 
-static int compare_rows(const void *first, const void *second)
+void coverage_add_summary(struct coverage *coverage, const struct summary *summary)
+{
+    double launches = 0;
+    ARRAY_EACH(cell, summary->cells) {
+        struct blame blame = blame_get(summary->blames, summary->works.items[cell->work].blame);
+        int64_t time_ns = cell_scale(cell, cell->time_ns);
+        find_row(coverage, blame.match, text_get(summary->symbols, blame.reason))->time_ns +=
+            time_ns;
+        coverage->total_ns += time_ns;
+        coverage->sampled |= cell->sample != NONE;
+        launches += (double)cell->calls / cell->probability;
+    }
+    coverage->launches += llround(launches);
+    coverage->on_device |= summary->on_device;
+}
+
+void coverage_add(struct coverage *coverage, const struct attribution *attribution)
+{
+    SCOPED(summary_deinit) struct summary summary;
+    summary_init(&summary, attribution);
+    coverage_add_summary(coverage, &summary);
+}
+
+static int compare_rows(const void *first, const void *second, void *reasons)
 {
     const struct coverage_row *a = first, *b = second;
-    return a->time_ns != b->time_ns ? COMPARE(b->time_ns, a->time_ns)
-                                    : COMPARE(a->reason, b->reason);
+    if (a->time_ns != b->time_ns)
+        return COMPARE(b->time_ns, a->time_ns);
+    return a->match != b->match
+               ? COMPARE(a->match, b->match)
+               : strcmp(pool_get(reasons, a->reason).data, pool_get(reasons, b->reason).data);
 }
 
 static double percent(const struct coverage *coverage, int64_t time_ns)
@@ -40,18 +58,23 @@ static double percent(const struct coverage *coverage, int64_t time_ns)
 void coverage_print(struct coverage *coverage, FILE *file)
 {
     int64_t by_match[MATCH_COUNT] = {0};
-    ARRAY_SORT(coverage->rows, compare_rows);
+    if (coverage->rows.count)
+        qsort_r(coverage->rows.items, coverage->rows.count, sizeof(struct coverage_row),
+                compare_rows, &coverage->reasons);
     ARRAY_EACH(row, coverage->rows)
         by_match[row->match] += row->time_ns;
-    fprintf(file, "%jd %s, %.3f ms:", (intmax_t)coverage->launches,
-            coverage->on_device ? "device events" : "CPU calls", (double)coverage->total_ns / 1e6);
+    SCOPED_BUFFER(matches);
     for (enum match match = 0; match < MATCH_COUNT; match++)
-        fprintf(file, " %.1f%% %s%s", percent(coverage, by_match[match]), match_name(match),
-                match + 1 < MATCH_COUNT ? "," : "\n");
+        buffer_printf(&matches, "%s%.1f%% %s", match ? ", " : "",
+                      percent(coverage, by_match[match]), match_name(match));
+    print_wrapped(file, coverage->width, "%s%jd %s, %.3f ms: %s",
+                  coverage->sampled ? "An estimated " : "", (intmax_t)coverage->launches,
+                  coverage->on_device ? "device events" : "CPU calls",
+                  (double)coverage->total_ns / 1e6, buffer_terminate(&matches));
     ARRAY_EACH(row, coverage->rows)
         if (row->match != MATCH_EXACT)
-            fprintf(file, "%6.1f%% %s: %s\n", percent(coverage, row->time_ns),
-                    match_name(row->match), pool_get(&coverage->reasons, row->reason).data);
+            print_wrapped(file, coverage->width, "%6.1f%% %s: %s", percent(coverage, row->time_ns),
+                          match_name(row->match), pool_get(&coverage->reasons, row->reason).data);
 }
 
 void coverage_deinit(struct coverage *coverage)

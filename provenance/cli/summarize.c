@@ -1,0 +1,104 @@
+#include "base/output.h"
+#include "cli/commands.h"
+#include "cli/console.h"
+#include "cli/survey.h"
+#include "write/sheet.h"
+#include "write/summary_file.h"
+
+static const char help[] =
+    "Example:\n"
+    "  kblame summarize kblame-out -o $(hostname)" SUMMARY_ENDING "     (on each machine)\n"
+    "  kblame report *" SUMMARY_ENDING " --by module                    (on any)\n"
+    "\n"
+    "Usage: kblame summarize INPUT... -o FILE" SUMMARY_ENDING " [OPTION]...\n"
+    "Reduces profiles to the few kilobytes that report, annotate and diff need.\n"
+    "Summaries can be summarized again, or joined with cat, in any order.\n"
+    "\n"
+    "  -o FILE           the summary to write\n"
+    "  --list            only list the inputs' files, as JSON, to share them out\n"
+    "  --maps-beside     also read the maps in the folder of each profile\n"
+    "\n" SURVEY_HELP;
+
+static void add_summary(void *output, const struct summary *summary)
+{
+    summary_encode(summary, output_buffer(output));
+    output_flush_if_full(output);
+}
+
+static void add_own_folders(struct inputs *inputs)
+{
+    ARRAY_EACH(profile, inputs->profiles.list) {
+        struct slice parent = slice_of(".");
+        slice_split_last(slice_of(*profile), "/", &parent, NULL);
+        SCOPED_FREE char *folder = format_text("%.*s/", SLICE_ARGS(parent));
+        bool known = false;
+        ARRAY_EACH(other, inputs->folders.list)
+            known |= is_same_file(*other, folder);
+        if (!known)
+            paths_add(&inputs->folders, folder);
+    }
+}
+
+static struct error *list_inputs(struct survey *survey, char **paths)
+{
+    static const struct column column = {"path", COLUMN_TEXT, USE_ALWAYS};
+    TRY(survey_add(survey, paths));
+    struct sheet sheet = {stdout, SHEET_JSON, .columns = &column, .column_count = 1};
+    sheet_begin(&sheet);
+    ARRAY_EACH(path, survey->inputs.profiles.list)
+        sheet_add(&sheet, slice_of(*path));
+    sheet_end(&sheet);
+    return NULL;
+}
+
+static struct error *summarize(struct survey *survey, char **paths, bool beside, const char *target)
+{
+    TRY(survey_add(survey, paths));
+    if (beside)
+        add_own_folders(&survey->inputs);
+    ARRAY_EACH(path, survey->inputs.profiles.list)
+        if (is_same_file(*path, target))
+            return error_new("%s is also an input; choose another name for the output", target);
+    SCOPED(drop_output) struct output *output = NULL;
+    TRY(output_open(target, &output));
+    output_set_encoder(output, output_gzip);
+    TRY(survey_read(survey, (struct survey_visitor){output, add_summary, NULL}));
+    TRY(output_finish(output));
+    TRY(output_publish(output));
+    return survey_outcome(survey);
+}
+
+int command_summarize(int argc, char **argv)
+{
+    enum {
+        OPTION_LIST = FIRST_COMMAND_OPTION,
+        OPTION_MAPS_BESIDE,
+    };
+    static const struct option options[] = {
+        SURVEY_OPTIONS,
+        {"output", required_argument, NULL, 'o'},
+        {"list", no_argument, NULL, OPTION_LIST},
+        {"maps-beside", no_argument, NULL, OPTION_MAPS_BESIDE},
+        {0},
+    };
+    SCOPED(survey_deinit) struct survey survey = {0};
+    const char *target = "";
+    bool list = false, beside = false;
+    for (int option; (option = getopt_long(argc, argv, ":ho:", options, NULL)) != -1;) {
+        if (option == 'h')
+            return show_help(help);
+        if (option == 'o')
+            target = optarg;
+        else if (survey_take_option(&survey, "summarize", option, argv))
+            return EXIT_USAGE;
+        list |= option == OPTION_LIST;
+        beside |= option == OPTION_MAPS_BESIDE;
+    }
+    if (optind == argc)
+        return usage_error("summarize", "give a profile");
+    if (list)
+        return conclude(list_inputs(&survey, argv + optind));
+    if (!slice_ends(slice_of(target), SUMMARY_ENDING))
+        return usage_error("summarize", "give an output whose name ends in " SUMMARY_ENDING);
+    return conclude(summarize(&survey, argv + optind, beside, target));
+}

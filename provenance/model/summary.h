@@ -1,0 +1,67 @@
+/* One profile, reduced to what reports need: the time of each kind of work in each step. */
+#ifndef KBLAME_MODEL_SUMMARY_H
+#define KBLAME_MODEL_SUMMARY_H
+
+#include "model/attribution.h"
+
+#define SUMMARY_ENDING ".kbsum"
+#define SUMMARY_MAGIC "kblame-summary"
+
+enum {
+    SUMMARY_VERSION = 1
+};
+
+/* The launches with one name and one answer. */
+struct work {
+    text_id kernel;
+    blame_id blame;
+};
+
+/* The launches of one work in one step and one sample, as they were measured. */
+struct cell {
+    uint32_t work;
+    int32_t step;
+    uint32_t sample; // NONE unless `probability` is under 1.
+    double probability;
+    int64_t calls, time_ns;
+};
+
+/* For how long a device had any work. Where steps overlap, the earlier one gets the time. */
+struct busy_time {
+    int32_t step;
+    int64_t time_ns;
+};
+
+struct summary {
+    const struct symbols *symbols;
+    const struct blames *blames;
+    const struct table *source_files; // As the map's.
+    int rank;
+    bool on_device;
+    ARRAY(struct work) works;
+    ARRAY(struct cell) cells; // By step, then by sample.
+    ARRAY(struct busy_time) busy;
+    /* 1 for a source frame that stands for all of its function: a profile's own frames give the
+     * line of the `def`, whichever statement was running. */
+    struct table whole_functions;
+};
+
+/* `summary` borrows from `attribution`. */
+void summary_init(struct summary *summary, const struct attribution *attribution);
+void summary_deinit(struct summary *summary);
+
+/* Put the cells in order, and make one of those that differ only in their amounts. */
+void summary_sort(struct summary *summary);
+
+/* Work with no origin has one share, of all zeros. */
+struct shares summary_shares(const struct summary *summary, struct work work);
+
+static inline bool summary_is_whole_function(const struct summary *summary, frame_id frame)
+{
+    return table_get(&summary->whole_functions, frame) == 1;
+}
+
+/* What an amount measured in `cell` stands for in the whole job. */
+int64_t cell_scale(const struct cell *cell, int64_t amount);
+
+#endif

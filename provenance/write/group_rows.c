@@ -1,0 +1,277 @@
+#include "write/group_rows.h"
+
+#include <math.h>
+
+enum {
+    TREE_INDENT = 2,
+    TREE_NUMBERS_WIDTH = 44, // About what a tree's row needs besides its name.
+};
+
+struct printer {
+    struct group_view view;
+    struct sheet *sheet;
+    bool short_names;
+    struct buffer text;
+};
+
+static int64_t whole_calls(int64_t parts)
+{
+    return (parts + CALL_PARTS / 2) / CALL_PARTS;
+}
+
+static size_t depth_of(struct slice path)
+{
+    size_t depth = 0;
+    while (slice_split_last(path, ".", &path, NULL) && path.length)
+        depth++;
+    return depth;
+}
+
+/* `path` up to the end of the part that holds the byte at `offset`. */
+static const struct group *subtree_at(const struct groups *subtrees, struct slice path,
+                                      size_t offset)
+{
+    while (offset < path.length && (path.data[offset] != '.' || !offset))
+        offset++;
+    return groups_find(subtrees, (struct slice){path.data, offset});
+}
+
+/* A module comes before those inside it, and the costlier of two siblings first. */
+static int compare_in_tree(const void *first, const void *second, void *context)
+{
+    const struct groups *subtrees = context;
+    struct slice a = groups_text(subtrees, (*(const struct group *const *)first)->name);
+    struct slice b = groups_text(subtrees, (*(const struct group *const *)second)->name);
+    size_t common = 0;
+    while (common < MINIMUM(a.length, b.length) && a.data[common] == b.data[common])
+        common++;
+    const struct group *above_a = subtree_at(subtrees, a, common);
+    const struct group *above_b = subtree_at(subtrees, b, common);
+    if (above_a == above_b)
+        return COMPARE(a.length, b.length);
+    return above_a->time.value != above_b->time.value
+               ? COMPARE(above_b->time.value, above_a->time.value)
+               : strverscmp(groups_text(subtrees, above_a->name).data,
+                            groups_text(subtrees, above_b->name).data);
+}
+
+static void add_name(struct printer *printer, struct slice name)
+{
+    printer->text.length = 0;
+    if (printer->view.as_tree && printer->sheet->format == SHEET_TABLE) {
+        size_t depth = depth_of(name);
+        buffer_printf(&printer->text, "%*s", (int)(depth * TREE_INDENT), "");
+        if (printer->short_names && depth)
+            slice_split_last(name, ".", NULL, &name);
+    }
+    buffer_add_slice(&printer->text, name);
+    sheet_add(printer->sheet, buffer_slice(&printer->text));
+}
+
+static void add_intervals(struct printer *printer, const struct group *group)
+{
+    struct sheet *sheet = printer->sheet;
+    struct interval calls = estimate_interval(&group->calls);
+    struct interval time = estimate_interval(&group->time);
+    sheet_add_duration(sheet, time.low);
+    sheet_add_duration(sheet, time.high);
+    sheet_add_integer(sheet, calls.low / CALL_PARTS);
+    sheet_add_integer(sheet, (calls.high + CALL_PARTS - 1) / CALL_PARTS);
+    sheet_add_integer(sheet, group->samples);
+}
+
+static void add_spread(struct printer *printer, const struct spread *spread)
+{
+    int64_t profiles = MAXIMUM(printer->view.groups->periods.profiles, 1);
+    sheet_add_duration(printer->sheet, spread->profiles < profiles ? 0 : spread->least_ns);
+    sheet_add_duration(printer->sheet, spread->sum_ns / profiles);
+    sheet_add_duration(printer->sheet, spread->most_ns);
+    sheet_add_if_known(printer->sheet, spread_straggler(spread, profiles));
+}
+
+static void add_time_per_step(struct printer *printer, const struct group *group)
+{
+    const struct groups *groups = printer->view.groups;
+    if (!groups_have_steps(groups) || group->number < 0)
+        sheet_add(printer->sheet, slice_of(""));
+    else if (groups->by == GROUP_BY_RANK) // The other ranks' steps are not its own.
+        sheet_add_duration(printer->sheet,
+                           group->spread.sum_ns / MAXIMUM(group->spread.profiles, 1));
+    else
+        sheet_add_duration(printer->sheet, group->series.sum_ns / groups->periods.count);
+}
+
+static void add_place(struct printer *printer, struct place place)
+{
+    const struct groups *groups = printer->view.groups;
+    struct slice code = groups_text(groups, place.code);
+    struct slice function = groups_text(groups, place.function);
+    bool for_person = printer->sheet->format == SHEET_TABLE;
+    printer->text.length = 0;
+    if (for_person && function.length && !code.length)
+        buffer_printf(&printer->text, place.whole_function ? "(all of %s)" : "(in %s)",
+                      function.data);
+    if (for_person)
+        slice_split(code, "\n", &code, NULL);
+    buffer_add_slice(&printer->text, code);
+    sheet_add(printer->sheet, buffer_slice(&printer->text));
+    sheet_add(printer->sheet, function);
+    const char *scope = place.whole_function ? "function" : "statement";
+    sheet_add(printer->sheet, slice_of(place.file ? scope : ""));
+}
+
+static void add_row(struct printer *printer, struct slice name, const struct group *own,
+                    const struct group *total)
+{
+    struct sheet *sheet = printer->sheet;
+    int64_t whole_ns = groups_whole(printer->view.groups)->time.value;
+    bool tree_table = printer->view.as_tree && sheet->format == SHEET_TABLE;
+    const struct group *shown = tree_table ? total : own;
+    add_name(printer, name);
+    sheet_add_integer(sheet, whole_calls(shown->calls.value));
+    sheet_add_duration(sheet, shown->time.value);
+    sheet_add_share(sheet, shown->time.value, whole_ns);
+    sheet_add_duration(sheet, (tree_table ? own : total)->time.value);
+    sheet_add_duration(sheet, shown->busy_ns);
+    add_intervals(printer, shown);
+    add_time_per_step(printer, shown);
+    add_spread(printer, printer->view.as_tree ? &total->spread : &own->spread);
+    sheet_add_duration(sheet, shown->phase_ns[PHASE_FORWARD]);
+    sheet_add_duration(sheet, shown->phase_ns[PHASE_BACKWARD]);
+    add_place(printer, own->place);
+}
+
+static void add_rows(struct printer *printer, const struct groups *listed, group_list rows)
+{
+    struct group_view view = printer->view;
+    size_t width = printer->sheet->width;
+    ARRAY_EACH(row, rows) {
+        struct slice name = groups_text(listed, (*row)->name);
+        printer->short_names |=
+            width && depth_of(name) * TREE_INDENT + name.length + TREE_NUMBERS_WIDTH > width;
+    }
+    ARRAY_EACH(row, rows) {
+        struct slice name = groups_text(listed, (*row)->name);
+        add_row(printer, name, view.as_tree ? groups_find(view.groups, name) : *row,
+                view.subtrees ? groups_find(view.subtrees, name) : *row);
+    }
+}
+
+size_t group_rows_print(struct group_view view, struct sheet *sheet)
+{
+    static const char *const names[] = {"line", "module", "kernel", "phase", "step", "rank"};
+    const struct groups *groups = view.groups;
+    bool table = sheet->format == SHEET_TABLE, tree_table = table && view.as_tree;
+    bool by_line = groups->by == GROUP_BY_LINE, by_step = groups->by == GROUP_BY_STEP;
+    bool by_rank = groups->by == GROUP_BY_RANK;
+    bool spread = groups_have_spread(groups) && !by_rank && !by_step;
+    bool several_steps = groups_have_steps(groups) && groups->periods.count > 1 && !spread;
+    enum column_type name_type = groups->by == GROUP_BY_KERNEL ? COLUMN_KERNEL : COLUMN_PATH;
+    const struct column columns[] = {
+        {names[groups->by], tree_table ? COLUMN_TEXT : name_type, USE_ALWAYS},
+        {"calls", COLUMN_NUMBER, spread ? USE_IF_ROOM : USE_ALWAYS},
+        {tree_table ? "total_us" : "time_us", COLUMN_NUMBER, USE_ALWAYS},
+        {"share", COLUMN_NUMBER, USE_ALWAYS},
+        {tree_table ? "self_us" : "total_us", COLUMN_NUMBER, use_if(view.subtrees, USE_IF_ROOM)},
+        {"busy_us", COLUMN_NUMBER,
+         use_if((by_step || by_rank) && groups_have_busy_time(groups), USE_ALWAYS)},
+        {"time_low_us", COLUMN_NUMBER, use_if(groups->sampled, USE_ALWAYS)},
+        {"time_high_us", COLUMN_NUMBER, use_if(groups->sampled, USE_ALWAYS)},
+        {"calls_low", COLUMN_NUMBER, use_if(groups->sampled, USE_IN_DATA)},
+        {"calls_high", COLUMN_NUMBER, use_if(groups->sampled, USE_IN_DATA)},
+        {"samples", COLUMN_NUMBER, use_if(groups->sampled, USE_IF_ROOM)},
+        {"per_step_us", COLUMN_NUMBER, use_if(!by_step, several_steps ? USE_IF_ROOM : USE_IN_DATA)},
+        {"rank_min_us", COLUMN_NUMBER, use_if(spread, USE_IF_ROOM)},
+        {"rank_mean_us", COLUMN_NUMBER, use_if(spread, USE_IN_DATA)},
+        {"rank_max_us", COLUMN_NUMBER, use_if(spread, USE_IF_ROOM)},
+        {"straggler", COLUMN_NUMBER, use_if(spread, USE_ALWAYS)},
+        {"forward_us", COLUMN_NUMBER, USE_IN_DATA},
+        {"backward_us", COLUMN_NUMBER, USE_IN_DATA},
+        {"code", COLUMN_TEXT,
+         use_if(by_line, spread || groups->sampled ? USE_IF_ROOM : USE_ALWAYS)},
+        {"function", COLUMN_TEXT, use_if(by_line, USE_IN_DATA)},
+        {"scope", COLUMN_TEXT, use_if(by_line, USE_IN_DATA)},
+    };
+    const struct groups *listed = view.as_tree ? view.subtrees : groups;
+    group_list rows = groups_sorted(listed);
+    // No module costs less than one inside it, so the costliest still form a tree.
+    size_t left_out = rows.count - MINIMUM(rows.count, view.limit);
+    rows.count -= left_out;
+    if (view.as_tree && rows.count)
+        qsort_r(rows.items, rows.count, sizeof(const struct group *), compare_in_tree,
+                (void *)listed);
+    sheet->columns = columns;
+    sheet->column_count = COUNT_OF(columns);
+    sheet_begin(sheet);
+    struct printer printer = {.view = view, .sheet = sheet};
+    add_rows(&printer, listed, rows);
+    sheet_end(sheet);
+    buffer_deinit(&printer.text);
+    free(rows.items);
+    return left_out;
+}
+
+static double ms(int64_t ns)
+{
+    return (double)ns / 1e6;
+}
+
+static void print_steps(const struct groups *groups, FILE *file, size_t width)
+{
+    const struct group *whole = groups_whole(groups);
+    struct mean mean = series_mean(&whole->series, &whole->time, groups->periods);
+    SCOPED_BUFFER(text);
+    buffer_printf(&text, "%.3f ms per step, over %.4g step%s%s", mean.value_ns / 1e6, mean.periods,
+                  mean.periods > 1 ? "s" : "", groups->periods.ranks > 1 ? " a rank" : "");
+    if (mean.freedom > 0)
+        buffer_printf(&text, " (deviation %.3f ms)", sqrt(mean.period_variance) / 1e6);
+    if (whole->time.value > whole->series.sum_ns)
+        buffer_printf(&text, "; %.3f ms is in no step",
+                      ms(whole->time.value - whole->series.sum_ns));
+    print_wrapped(file, width, "%s", buffer_terminate(&text));
+}
+
+static void print_ranks(const struct groups *groups, FILE *file, size_t width)
+{
+    const struct spread *spread = &groups_whole(groups)->spread;
+    int64_t profiles = groups->periods.profiles;
+    int straggler = spread_straggler(spread, profiles);
+    SCOPED_BUFFER(text);
+    buffer_printf(&text, "%jd ranks take %.3f to %.3f ms %s", (intmax_t)groups->periods.ranks,
+                  ms(spread->profiles < profiles ? 0 : spread->least_ns), ms(spread->most_ns),
+                  groups_have_steps(groups) ? "per step" : "each");
+    if (straggler >= 0)
+        buffer_printf(&text, "; the straggler is rank %d", straggler);
+    if (straggler >= 0 && spread->sum_own_ns)
+        buffer_printf(
+            &text, ", %.1f%% over the mean outside collectives",
+            100 * (ms(spread->most_own_ns) * (double)profiles / ms(spread->sum_own_ns) - 1));
+    print_wrapped(file, width, "%s", buffer_terminate(&text));
+}
+
+void overview_print(const struct groups *groups, struct coverage *coverage, FILE *file)
+{
+    const struct group *whole = groups_whole(groups);
+    size_t width = coverage->width;
+    if (whole->time.value != coverage->total_ns)
+        print_wrapped(file, width, "The filters keep %.3f ms of %.3f ms", ms(whole->time.value),
+                      ms(coverage->total_ns));
+    if (groups->sampled) {
+        struct interval time = estimate_interval(&whole->time);
+        print_wrapped(file, width,
+                      "Calls and times are estimates from %jd sampled runs, with 95%% confidence "
+                      "intervals; the total is %.3f to %.3f ms",
+                      (intmax_t)whole->samples, ms(time.low), ms(time.high));
+    }
+    if (groups_have_steps(groups))
+        print_steps(groups, file, width);
+    if (groups_mix_periods(groups))
+        print_wrapped(file, width, "Only %jd of %jd profiles mark steps, so they are not compared",
+                      (intmax_t)groups->stepped_profiles, (intmax_t)groups->periods.profiles);
+    if (groups_have_spread(groups))
+        print_ranks(groups, file, width);
+    if (groups_have_busy_time(groups) && whole->busy_ns)
+        print_wrapped(file, width, "GPU time: %.3f ms summed, %.3f ms busy (overlaps count once)",
+                      ms(whole->time.value), ms(whole->busy_ns));
+    coverage_print(coverage, file);
+}

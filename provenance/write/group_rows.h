@@ -1,0 +1,23 @@
+/* `report` by anything but launch: the rows, and the lines that close the table. */
+#ifndef KBLAME_WRITE_GROUP_ROWS_H
+#define KBLAME_WRITE_GROUP_ROWS_H
+
+#include "write/coverage.h"
+#include "write/groups.h"
+#include "write/sheet.h"
+
+struct group_view {
+    const struct groups *groups;
+    const struct groups *subtrees; // By module; otherwise NULL.
+    bool as_tree;
+    size_t limit; // Only this many of the costliest rows.
+};
+
+/* Sets the sheet's columns. Returns how many rows the limit left out. */
+size_t group_rows_print(struct group_view view, struct sheet *sheet);
+
+/* Time per step, busy time, the ranks' spread and what sampling means, where each applies,
+ * and then the coverage. */
+void overview_print(const struct groups *groups, struct coverage *coverage, FILE *file);
+
+#endif
