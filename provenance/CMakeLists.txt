@@ -10,6 +10,8 @@ endfunction()
 sources_in(core_sources base model read join write)
 add_library(kblame_core STATIC ${core_sources})
 target_include_directories(kblame_core PUBLIC .)
+include(write/html/page.cmake)
+embed_html_page(kblame_core)
 target_link_libraries(kblame_core PUBLIC kblame_schemas PkgConfig::LIBRARIES Threads::Threads m)
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")

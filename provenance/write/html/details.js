@@ -1,0 +1,100 @@
+// One kernel: the lines behind it, how sure that is, and its generated code.
+
+const LISTED = 6; // Of modules, operators and candidates.
+const CODE_VERSIONS = 8;
+
+// The distinct non-empty values of `keyOf`, hottest first.
+function valuesOf(parts, keyOf) {
+  return groupParts(parts, keyOf).map((group) => group.key).filter(Boolean);
+}
+
+function kernelFacts(parts, time, whole) {
+  const launches = launchesOf(parts);
+  const { kernel } = parts[0].call;
+  const operators = valuesOf(parts, ({ call }) => call.operator !== kernel && call.operator);
+  const facts = [
+    `${formatTime(time)}, ${formatShare(time, whole)} of the total`,
+    `${counted(launches, "call")} of ${formatTime(time / launches)}`,
+    valuesOf(parts, (part) => part.call.phase).join(", "),
+    listSome(operators, LISTED),
+  ];
+  return element("p", "hint", facts.filter(Boolean).join(" · "));
+}
+
+function kernelDoubts(parts, time) {
+  const doubts = element("ul", "", ...reasonRows(parts, time));
+  const candidates = new Set(parts.flatMap((part) => part.call.candidates.split(";")));
+  candidates.delete("");
+  if (candidates.size) {
+    doubts.append(element("li", "reason", `It may be from: ${listSome([...candidates], 2 * LISTED)}`));
+  }
+  return doubts;
+}
+
+// Graphs number their kernels on their own, so one name can stand for several kernels.
+function generatedCode(parts) {
+  const versions = groupParts(parts, (part) => part.call.code).filter((group) => group.key);
+  const blocks = versions.slice(0, CODE_VERSIONS).flatMap(({ key: code, time }, index) => {
+    const which = `, version ${index + 1} of ${versions.length} with this name: ${formatTime(time)}`;
+    return [
+      element("h3", "", `Generated code${versions.length > 1 ? which : ""}`),
+      element("pre", "", highlight(code.replace(/^\s*\n/, "").trimEnd())),
+    ];
+  });
+  if (blocks.length) return blocks;
+  const why = "None known: it is a library's kernel, or no map has its code.";
+  return [element("h3", "", "Generated code"), element("p", "hint", why)];
+}
+
+// The end of a long path says the most.
+function modulesInBrief(modules) {
+  const folded = modules.length > 1 ? [...new Set(modules.map(foldLayers))] : modules;
+  return listSome(folded.map((path) => (path.length > 24 ? `…${path.slice(-23)}` : path)), 1);
+}
+
+class Details {
+  constructor(choose) {
+    this.lines = new List(
+      element("div", "list"),
+      (group) => this.drawRow(group),
+      (group) => group.key && choose(group.key),
+    );
+  }
+
+  draw(view) {
+    this.view = view;
+    const parts = view.kernelParts;
+    const pane = byId("details");
+    if (!parts.length) return pane.replaceChildren(element("p", "hint", "No kernel is chosen."));
+    this.time = sum(parts, (part) => part.time);
+    const groups = groupParts(parts, (part) => part.line);
+    const fused = callsOf(parts).some((call) => call.parts.some((p) => p.line !== call.parts[0].line));
+    const heading = fused ? "Lines fused into it" : "Lines that launch it";
+    const origins = groups.some((group) => group.key)
+      ? [element("h3", "", heading), this.lines.viewport]
+      : [];
+    pane.replaceChildren(
+      element("h2", "", view.kernel),
+      kernelFacts(parts, this.time, view.whole),
+      kernelDoubts(parts, this.time),
+      ...origins,
+      ...generatedCode(parts),
+    );
+    pane.scrollTop = 0;
+    this.lines.show(groups);
+  }
+
+  drawRow({ key: line, time, parts }) {
+    const modules = valuesOf(parts, (part) => part.module);
+    const nodes = valuesOf(parts, (part) => part.nodes);
+    const about = [listSome(modules, 4 * LISTED), nodes.length ? `Nodes: ${listSome(nodes, LISTED)}` : ""];
+    return element(
+      "div",
+      line && line === this.view.line ? "row selected" : "row",
+      shareCell(time, this.time, this.time),
+      placeCell(line),
+      line ? codeCell(line, true) : span("code"),
+      withTitle(span("note", modulesInBrief(modules)), about.join("\n").trim()),
+    );
+  }
+}

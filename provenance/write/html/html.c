@@ -1,0 +1,163 @@
+/* The HTML report: the page, with the costs as JSON in it. data.js reads what is written here. */
+#include "write/costs_writer.h"
+#include "write/html/page.h"
+
+#define DATA_PLACE "/* data */"
+
+struct html {
+    struct costs *costs;
+    struct output *output;
+    struct buffer *out;
+    struct buffer scratch;
+};
+
+static void begin_item(struct html *html)
+{
+    if (!html->out->length || html->out->data[html->out->length - 1] != '[')
+        buffer_add_char(html->out, ',');
+}
+
+/* The array's opening bracket stays in the buffer until its first item, for begin_item(). */
+static void end_item(struct html *html)
+{
+    output_flush_if_full(html->output);
+}
+
+static void write_number(struct html *html, int64_t number)
+{
+    begin_item(html);
+    buffer_add_integer(html->out, number);
+}
+
+static void write_row(struct html *html, const uint32_t *numbers, size_t count)
+{
+    begin_item(html);
+    buffer_add_char(html->out, '[');
+    for (size_t i = 0; i < count; i++)
+        write_number(html, numbers[i]);
+    buffer_add_char(html->out, ']');
+    end_item(html);
+}
+
+#define WRITE_ROW(html, ...)                                                                       \
+    write_row(html, (const uint32_t[]){__VA_ARGS__},                                               \
+              sizeof((const uint32_t[]){__VA_ARGS__}) / sizeof(uint32_t))
+
+/* Only "<" can end a script element or start a comment in it. */
+static void write_string(struct html *html, struct slice text)
+{
+    begin_item(html);
+    html->scratch.length = 0;
+    buffer_add_json_string(&html->scratch, text);
+    struct slice rest = buffer_slice(&html->scratch), plain;
+    while (slice_split(rest, "<", &plain, &rest)) {
+        buffer_add_slice(html->out, plain);
+        buffer_add_text(html->out, "\\u003c");
+    }
+    buffer_add_slice(html->out, rest);
+    end_item(html);
+}
+
+static void begin_table(struct html *html, const char *name)
+{
+    buffer_printf(html->out, "],\n\"%s\":[", name);
+}
+
+static void write_symbols(struct html *html)
+{
+    const struct symbols *symbols = &html->costs->symbols;
+    begin_table(html, "texts");
+    for (text_id id = 0; id < pool_size(&symbols->texts); id++)
+        write_string(html, text_get(symbols, id));
+    begin_table(html, "frames");
+    for (frame_id id = 1; id < pool_size(&symbols->frames); id++) {
+        struct frame frame = frame_get(symbols, id);
+        WRITE_ROW(html, frame.file, frame.line, frame.function, frame.text,
+                  table_get(&html->costs->whole_functions, id) != NONE);
+    }
+    begin_table(html, "stacks");
+    for (stack_id id = 1; id < pool_size(&symbols->stacks); id++)
+        WRITE_ROW(html, stack_get(symbols, id).callers, stack_get(symbols, id).frame);
+    begin_table(html, "files");
+    for (text_id path = 1; path < pool_size(&symbols->texts); path++) {
+        text_id text = table_get(&html->costs->source_files, path);
+        if (text != NONE)
+            WRITE_ROW(html, path, text);
+    }
+}
+
+static void write_calls(struct html *html)
+{
+    const struct costs *costs = html->costs;
+    begin_table(html, "calls");
+    for (uint32_t id = 1; id < pool_size(&costs->calls); id++) {
+        struct cost_call call = costs_call(costs, id);
+        struct blame blame = blame_get(&costs->blames, call.blame);
+        WRITE_ROW(html, call.kernel, call.code, blame.shares, blame.phase, blame.match,
+                  blame.reason, blame.candidates, blame.operator_name, blame.annotation);
+    }
+    begin_table(html, "origins");
+    for (shares_id id = 1; id < pool_size(&costs->blames.shares); id++) {
+        struct shares shares = shares_get(&costs->blames, id);
+        begin_item(html);
+        buffer_add_char(html->out, '[');
+        for (const struct share *share = shares.items; share < shares.items + shares.count; share++)
+            WRITE_ROW(html, share->stack, share->module, share->nodes);
+        buffer_add_char(html->out, ']');
+    }
+}
+
+/* Costs are the bulk of a report on many ranks, so they are one flat list: a call, its launches,
+ * and the nanoseconds of each of its origins. */
+static void write_profile(struct html *html, const struct cost_profile *profile)
+{
+    begin_item(html);
+    buffer_printf(html->out,
+                  "{\"name\":%u,\"rank\":%d,\"onDevice\":%d,\"sampled\":%d,\"cut\":%d,\"costs\":[",
+                  profile->name, profile->rank, profile->on_device, profile->sampled, profile->cut);
+    ARRAY_EACH(cost, profile->costs) {
+        struct divided_cost divided = costs_divide(html->costs, cost);
+        write_number(html, cost->call);
+        write_number(html, cost->launches);
+        for (size_t i = 0; i < divided.shares.count; i++)
+            write_number(html, divided.parts_ns[i]);
+        end_item(html);
+    }
+    buffer_add_text(html->out, "]}");
+}
+
+static void write_data(struct html *html)
+{
+    buffer_add_text(html->out, "{\"version\":\"" KBLAME_VERSION "\",\n\"matches\":[");
+    for (enum match match = 0; match < MATCH_COUNT; match++)
+        write_string(html, slice_of(match_name(match)));
+    begin_table(html, "phases");
+    for (enum phase phase = 0; phase <= PHASE_OPTIMIZER; phase++)
+        write_string(html, slice_of(phase_name(phase)));
+    write_symbols(html);
+    write_calls(html);
+    begin_table(html, "profiles");
+    ARRAY_EACH(profile, html->costs->profiles)
+        write_profile(html, profile);
+    buffer_add_text(html->out, "]}");
+}
+
+static struct error *end(void *state)
+{
+    SCOPED(drop_costs_writer) struct costs_writer *writer = state;
+    struct html html = {&writer->costs, writer->output, output_buffer(writer->output), {0}};
+    struct slice before = {0}, after = {0};
+    slice_split(slice_of((const char *)html_page), DATA_PLACE, &before, &after);
+    buffer_add_slice(html.out, before);
+    write_data(&html);
+    buffer_add_slice(html.out, after);
+    buffer_deinit(&html.scratch);
+    return NULL;
+}
+
+const struct writer html_writer = {
+    .ending = ".html",
+    .begin = costs_writer_begin,
+    .add_profile = costs_writer_add_profile,
+    .end = end,
+};

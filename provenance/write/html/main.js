@@ -1,0 +1,139 @@
+// Links the panes. Each choice narrows those after it: rank and phase, a box of the flame graph,
+// a line, a kernel. Each step below works out its part of `view`, draws it, and calls the next.
+
+const FOLD_LABELS = { module: "Fold repeated layers", stack: "Fold chains of callers" };
+const MANY_LAYERS = 6; // Side by side, more than this are too narrow to read.
+
+const report = readReport(JSON.parse(byId("data").textContent));
+const modules = [...new Set(report.parts.map((part) => part.module))];
+const layers = modules.length / new Set(modules.map(foldLayers)).size;
+
+const view = {
+  report,
+  profiles: report.profiles,
+  phase: "",
+  flameBy: modules.some(Boolean) ? "module" : "stack",
+  sourceBy: report.files.some((file) => file.text) ? "file" : "time",
+  fold: { module: layers > MANY_LAYERS, stack: true },
+  tree: null,
+  zoom: null,
+  line: null,
+  kernel: null,
+  kernelChosen: false, // By the user, and not for being the hottest.
+};
+
+const flame = new Flame(chooseNode);
+const source = new Source((line) => chooseLine(line === view.line ? null : line));
+const kernels = new Kernels(chooseKernel);
+const details = new Details(chooseLine);
+
+function showFilters() {
+  view.parts = measure(report, view.profiles, view.phase);
+  view.whole = sum(view.parts, (part) => part.time);
+  markChoice(byId("phases"), view.phase);
+  drawSummary(view);
+  showTree();
+}
+
+function showTree() {
+  if (!view.tree) {
+    view.tree = new Tree(report.parts, view.flameBy, view.fold.module);
+    view.zoom = view.tree.root;
+  }
+  view.tree.measure();
+  while (!view.zoom.time && view.zoom.parent) view.zoom = view.zoom.parent;
+  markChoice(byId("flame-by"), view.flameBy);
+  byId("fold").checked = view.fold[view.flameBy];
+  byId("fold-label").textContent = FOLD_LABELS[view.flameBy];
+  showZoom();
+}
+
+function showZoom() {
+  const { zoom } = view;
+  view.zoomParts = zoom.parent ? partsUnder(zoom) : view.parts;
+  view.lineCosts = measureLines(view.zoomParts);
+  view.kernelLines = new Set();
+  if (!view.lineCosts.has(view.line)) view.line = null;
+  showChip(byId("zoom-chip"), zoom.parent ? `within ${nameOf(zoom)}` : "");
+  flame.draw(view);
+  showSource();
+  showLine();
+}
+
+function showSource() {
+  markChoice(byId("source-by"), view.sourceBy);
+  source.draw(view);
+  source.list.reveal(view.line ?? hottest([...view.lineCosts.values()])?.line);
+}
+
+function showLine() {
+  const { line, zoomParts } = view;
+  view.kernelRows = kernelRows(line ? zoomParts.filter((part) => runsUnder(part, line)) : zoomParts);
+  view.kernelChosen &&= view.kernelRows.some((row) => row.kernel === view.kernel);
+  if (!view.kernelChosen) view.kernel = view.kernelRows[0]?.kernel ?? null;
+  showChip(byId("line-chip"), line ? `from ${line.place}` : "");
+  kernels.draw(view);
+  showKernel();
+}
+
+function showKernel() {
+  view.kernelParts = view.zoomParts.filter((part) => part.call.kernel === view.kernel);
+  view.kernelLines = new Set(view.kernelChosen ? view.kernelParts.map((part) => part.line) : []);
+  flame.mark(view);
+  source.list.draw();
+  kernels.list.draw();
+  kernels.list.reveal(kernels.chosenRow());
+  details.draw(view);
+}
+
+function chooseNode(node) {
+  if (node.kind === "kernel") {
+    byId("search").value = "";
+    Object.assign(view, { line: node.parent.line, kernel: node.name, kernelChosen: true });
+    showLine();
+    source.list.reveal(view.line);
+  } else {
+    Object.assign(view, { zoom: node, line: node.line, kernelChosen: false });
+    showZoom();
+    byId("flame-scroll").scrollTop = 0;
+  }
+}
+
+function chooseLine(line) {
+  view.line = line;
+  showLine();
+  source.list.reveal(line);
+}
+
+function chooseKernel(name) {
+  Object.assign(view, { kernel: name, kernelChosen: true });
+  showKernel();
+  if (!view.line) source.list.reveal(groupParts(view.kernelParts, (part) => part.line)[0].key);
+}
+
+function change(changes, show) {
+  Object.assign(view, changes);
+  show();
+}
+
+onChoice(byId("phases"), (phase) => change({ phase }, showFilters));
+onChoice(byId("flame-by"), (flameBy) => change({ flameBy, tree: null }, showTree));
+onChoice(byId("source-by"), (sourceBy) => change({ sourceBy }, showSource));
+byId("fold").addEventListener("change", ({ target }) => {
+  view.fold[view.flameBy] = target.checked;
+  change({ tree: null }, showTree);
+});
+byId("rank").addEventListener("change", ({ target: { value } }) => {
+  change({ profiles: value ? [report.profiles[value]] : report.profiles }, showFilters);
+});
+byId("zoom-chip").addEventListener("click", () => chooseNode(view.tree.root));
+byId("line-chip").addEventListener("click", () => chooseLine(null));
+addEventListener("keydown", ({ key, target }) => {
+  if (key !== "Escape" || target === byId("search")) return;
+  if (view.line) chooseLine(null);
+  else chooseNode(view.zoom.parent ?? view.zoom);
+});
+
+measure(report, report.profiles, "");
+setUpFilters(report);
+showFilters();

@@ -1,0 +1,80 @@
+// The top of the page: the totals, how much has a line, and why not all.
+
+function reasonRows(parts, whole) {
+  const doubtful = parts.filter((part) => part.call.reason);
+  return groupParts(doubtful, ({ call }) => `${call.match} ${call.reason}`).map((group) => {
+    const { match, reason } = group.parts[0].call;
+    const share = element("b", "", formatShare(group.time, whole));
+    return element("li", "reason", share, span(`match ${match}`, match), span("", reason));
+  });
+}
+
+function notices(profiles) {
+  const texts = [];
+  if (profiles.some((profile) => profile.sampled)) {
+    texts.push("This recording is sampled: times and calls are estimates for the whole run.");
+  }
+  const cut = profiles.filter((profile) => profile.cut).map((profile) => profile.name);
+  if (cut.length) texts.push(`Cut short, so later work is missing: ${listSome(cut, 4)}`);
+  return texts.map((text) => element("li", "", text));
+}
+
+function clockName(profiles) {
+  const onDevice = profiles.filter((profile) => profile.onDevice).length;
+  return onDevice === profiles.length ? "GPU" : onDevice ? "GPU and CPU" : "CPU";
+}
+
+function drawSummary({ report, profiles, parts, whole }) {
+  const about = profiles.some((profile) => profile.sampled) ? "about " : "";
+  const calls = counted(launchesOf(parts), "call");
+  const kernels = counted(new Set(parts.map((part) => part.call.kernel)).size, "kernel");
+  byId("totals").textContent =
+    `${about}${formatTime(whole)} of ${clockName(profiles)} time in ${calls} of ${kernels}`;
+
+  const attributed = sum(parts, (part) => (part.line ? part.time : 0));
+  byId("attributed").textContent = `${formatShare(attributed, whole)} attributed to a line`;
+  const segments = [];
+  const legend = [];
+  const groups = groupParts(parts, (part) => part.call.match);
+  for (const match of report.matches) {
+    const time = groups.find((group) => group.key === match)?.time;
+    if (!time) continue;
+    segments.push(span(match));
+    segments.at(-1).style.width = `${(100 * time) / whole}%`;
+    legend.push(span(`match ${match}`, `${formatShare(time, whole)} ${match}`));
+  }
+  byId("coverage").replaceChildren(...segments);
+  byId("matches").replaceChildren(...legend);
+  byId("reasons").replaceChildren(...reasonRows(parts, whole));
+  byId("notices").replaceChildren(...notices(profiles));
+}
+
+// Call once, when every profile has been measured.
+function setUpFilters(report) {
+  const { profiles } = report;
+  const title = profiles.length === 1 ? profiles[0].name : counted(profiles.length, "profile");
+  byId("title").textContent = title;
+  document.title = `${title} · kblame`;
+
+  const ranks = new Set(profiles.map((profile) => profile.rank));
+  const byRank = ranks.size === profiles.length && !ranks.has(-1);
+  byId("rank").hidden = profiles.length < 2;
+  byId("rank").append(new Option(byRank ? "All ranks, summed" : "All profiles, summed", ""));
+  profiles.forEach((profile, index) => {
+    const name = byRank ? `Rank ${profile.rank}` : profile.name;
+    byId("rank").append(new Option(`${name}: ${formatTime(profile.time)}`, index));
+  });
+
+  const ran = new Set(report.calls.map((call) => call.phase));
+  const phases = ["forward", "backward", "optimizer"].filter((phase) => ran.has(phase));
+  byId("phases").hidden = phases.length < 2;
+  for (const phase of ["", ...phases]) {
+    const button = element("button", "", phase || "All phases");
+    button.value = phase;
+    byId("phases").append(button);
+  }
+
+  const columns = new Set(report.parts.map((part) => part.line && phaseColumn(part.call)));
+  for (const column of PHASE_COLUMNS) document.body.classList.toggle(`no-${column}`, !columns.has(column));
+  document.body.classList.toggle("no-source", !report.files.length);
+}
