@@ -5,6 +5,8 @@
 int command_run(int argc, char **argv);
 int command_merge(int argc, char **argv);
 int command_report(int argc, char **argv);
+int command_annotate(int argc, char **argv);
+int command_diff(int argc, char **argv);
 int command_summarize(int argc, char **argv);
 int command_doctor(int argc, char **argv);
 

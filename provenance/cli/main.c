@@ -9,6 +9,8 @@ static const struct {
 } commands[] = {
     {"run", "run a job, recording where its kernels come from", command_run},
     {"report", "list the time per line, module, kernel or launch", command_report},
+    {"annotate", "print the source with each line's time in the margin", command_annotate},
+    {"diff", "compare two runs by module and by line", command_diff},
     {"merge", "write an annotated trace for Perfetto, Chrome or tlparse", command_merge},
     {"summarize", "reduce profiles to a small file that merges with others", command_summarize},
     {"doctor", "check this installation on a tiny model", command_doctor},

@@ -113,20 +113,13 @@ static void choose_view(struct report *report, uint32_t top, bool as_tree)
 int command_report(int argc, char **argv)
 {
     enum {
-        OPTION_BY = FIRST_COMMAND_OPTION,
-        OPTION_FORMAT,
-        OPTION_TOP,
-        OPTION_FOLD,
-        OPTION_TREE,
+        OPTION_TREE = FIRST_COMMAND_OPTION,
         OPTION_FLAT,
     };
     static const struct option options[] = {
         SURVEY_OPTIONS,
         FILTER_OPTIONS,
-        {"by", required_argument, NULL, OPTION_BY},
-        {"format", required_argument, NULL, OPTION_FORMAT},
-        {"top", required_argument, NULL, OPTION_TOP},
-        {"fold", no_argument, NULL, OPTION_FOLD},
+        ROW_OPTIONS,
         {"tree", no_argument, NULL, OPTION_TREE},
         {"flat", no_argument, NULL, OPTION_FLAT},
         {0},

@@ -20,6 +20,10 @@ enum {
     OPTION_RANK,
     OPTION_PHASE,
     OPTION_NAME,
+    OPTION_BY, // The command takes these four itself.
+    OPTION_FORMAT,
+    OPTION_TOP,
+    OPTION_FOLD,
     FIRST_COMMAND_OPTION,
 };
 
@@ -33,6 +37,11 @@ enum {
     {"rank", required_argument, NULL, OPTION_RANK},                                                \
     {"phase", required_argument, NULL, OPTION_PHASE},                                              \
     {"name", required_argument, NULL, OPTION_NAME}
+#define ROW_OPTIONS                                                                                \
+    {"by", required_argument, NULL, OPTION_BY},                                                    \
+    {"format", required_argument, NULL, OPTION_FORMAT},                                            \
+    {"top", required_argument, NULL, OPTION_TOP},                                                  \
+    {"fold", no_argument, NULL, OPTION_FOLD}
 // clang-format on
 
 #define SURVEY_HELP                                                                                \

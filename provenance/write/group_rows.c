@@ -14,11 +14,6 @@ struct printer {
     struct buffer text;
 };
 
-static int64_t whole_calls(int64_t parts)
-{
-    return (parts + CALL_PARTS / 2) / CALL_PARTS;
-}
-
 static size_t depth_of(struct slice path)
 {
     size_t depth = 0;
@@ -104,18 +99,13 @@ static void add_time_per_step(struct printer *printer, const struct group *group
 static void add_place(struct printer *printer, struct place place)
 {
     const struct groups *groups = printer->view.groups;
-    struct slice code = groups_text(groups, place.code);
-    struct slice function = groups_text(groups, place.function);
-    bool for_person = printer->sheet->format == SHEET_TABLE;
     printer->text.length = 0;
-    if (for_person && function.length && !code.length)
-        buffer_printf(&printer->text, place.whole_function ? "(all of %s)" : "(in %s)",
-                      function.data);
-    if (for_person)
-        slice_split(code, "\n", &code, NULL);
-    buffer_add_slice(&printer->text, code);
+    if (printer->sheet->format == SHEET_TABLE)
+        place_describe(groups, place, &printer->text);
+    else
+        buffer_add_slice(&printer->text, groups_text(groups, place.code));
     sheet_add(printer->sheet, buffer_slice(&printer->text));
-    sheet_add(printer->sheet, function);
+    sheet_add(printer->sheet, groups_text(groups, place.function));
     const char *scope = place.whole_function ? "function" : "statement";
     sheet_add(printer->sheet, slice_of(place.file ? scope : ""));
 }
@@ -159,16 +149,16 @@ static void add_rows(struct printer *printer, const struct groups *listed, group
 
 size_t group_rows_print(struct group_view view, struct sheet *sheet)
 {
-    static const char *const names[] = {"line", "module", "kernel", "phase", "step", "rank"};
     const struct groups *groups = view.groups;
     bool table = sheet->format == SHEET_TABLE, tree_table = table && view.as_tree;
     bool by_line = groups->by == GROUP_BY_LINE, by_step = groups->by == GROUP_BY_STEP;
     bool by_rank = groups->by == GROUP_BY_RANK;
     bool spread = groups_have_spread(groups) && !by_rank && !by_step;
     bool several_steps = groups_have_steps(groups) && groups->periods.count > 1 && !spread;
+    bool table_per_step = table && groups_have_steps(groups);
     enum column_type name_type = groups->by == GROUP_BY_KERNEL ? COLUMN_KERNEL : COLUMN_PATH;
     const struct column columns[] = {
-        {names[groups->by], tree_table ? COLUMN_TEXT : name_type, USE_ALWAYS},
+        {grouping_name(groups->by), tree_table ? COLUMN_TEXT : name_type, USE_ALWAYS},
         {"calls", COLUMN_NUMBER, spread ? USE_IF_ROOM : USE_ALWAYS},
         {tree_table ? "total_us" : "time_us", COLUMN_NUMBER, USE_ALWAYS},
         {"share", COLUMN_NUMBER, USE_ALWAYS},
@@ -181,9 +171,9 @@ size_t group_rows_print(struct group_view view, struct sheet *sheet)
         {"calls_high", COLUMN_NUMBER, use_if(groups->sampled, USE_IN_DATA)},
         {"samples", COLUMN_NUMBER, use_if(groups->sampled, USE_IF_ROOM)},
         {"per_step_us", COLUMN_NUMBER, use_if(!by_step, several_steps ? USE_IF_ROOM : USE_IN_DATA)},
-        {"rank_min_us", COLUMN_NUMBER, use_if(spread, USE_IF_ROOM)},
+        {table_per_step ? "min/step" : "rank_min_us", COLUMN_NUMBER, use_if(spread, USE_IF_ROOM)},
         {"rank_mean_us", COLUMN_NUMBER, use_if(spread, USE_IN_DATA)},
-        {"rank_max_us", COLUMN_NUMBER, use_if(spread, USE_IF_ROOM)},
+        {table_per_step ? "max/step" : "rank_max_us", COLUMN_NUMBER, use_if(spread, USE_IF_ROOM)},
         {"straggler", COLUMN_NUMBER, use_if(spread, USE_ALWAYS)},
         {"forward_us", COLUMN_NUMBER, USE_IN_DATA},
         {"backward_us", COLUMN_NUMBER, USE_IN_DATA},
@@ -197,9 +187,8 @@ size_t group_rows_print(struct group_view view, struct sheet *sheet)
     // No module costs less than one inside it, so the costliest still form a tree.
     size_t left_out = rows.count - MINIMUM(rows.count, view.limit);
     rows.count -= left_out;
-    if (view.as_tree && rows.count)
-        qsort_r(rows.items, rows.count, sizeof(const struct group *), compare_in_tree,
-                (void *)listed);
+    if (view.as_tree)
+        group_list_sort(rows, compare_in_tree, listed);
     sheet->columns = columns;
     sheet->column_count = COUNT_OF(columns);
     sheet_begin(sheet);
@@ -274,4 +263,7 @@ void overview_print(const struct groups *groups, struct coverage *coverage, FILE
         print_wrapped(file, width, "GPU time: %.3f ms summed, %.3f ms busy (overlaps count once)",
                       ms(whole->time.value), ms(whole->busy_ns));
     coverage_print(coverage, file);
+    if (groups_are_mostly_unattributed(groups))
+        print_wrapped(file, width,
+                      "`kblame report --by kernel` names the kernels, attributed or not");
 }

@@ -35,15 +35,20 @@ struct pass {
     struct buffer name;
 };
 
-struct slice line_of(struct slice text, uint32_t number)
+const char *grouping_name(enum grouping by)
 {
-    struct slice line = {0};
+    static const char *const names[] = {"line", "module", "kernel", "phase", "step", "rank"};
+    return names[by];
+}
+
+static struct slice line_of(struct slice text, uint32_t number)
+{
+    struct slice line = slice_of("");
     slice_take_prefix(&text, BYTE_ORDER_MARK);
     while (number--)
         if (!slice_next(&text, "\n", &line))
-            return (struct slice){0};
-    slice_take_suffix(&line, "\r");
-    return line;
+            return slice_of("");
+    return slice_trim(line);
 }
 
 static uint32_t find_row(struct pass *pass, struct slice name, struct slice kernel)
@@ -103,8 +108,7 @@ static void describe_line(struct pass *pass, struct place *place, frame_id id)
     if (source == NONE)
         return;
     if (!frame.text && !whole_function)
-        offer_text(groups, &place->code,
-                   slice_trim(line_of(text_get(symbols, source), frame.line)));
+        offer_text(groups, &place->code, line_of(text_get(symbols, source), frame.line));
     uint32_t kept = table_get(&groups->source_files, place->file);
     kept = kept == NONE ? 0 : kept;
     if (!slice_equals(groups_text(groups, kept), text_get(symbols, source)))
@@ -391,10 +395,25 @@ group_list groups_sorted(const struct groups *groups)
     for (size_t row = WHOLE + 1; row < groups->rows.count; row++)
         if (groups->rows.items[row].calls.value)
             ARRAY_PUSH(list, &groups->rows.items[row]);
-    if (list.count)
-        qsort_r(list.items, list.count, sizeof(const struct group *), compare_groups,
-                (void *)groups);
+    group_list_sort(list, compare_groups, groups);
     return list;
+}
+
+void group_list_sort(group_list list, int (*compare)(const void *, const void *, void *),
+                     const struct groups *groups)
+{
+    if (list.count)
+        qsort_r(list.items, list.count, sizeof(const struct group *), compare, (void *)groups);
+}
+
+void place_describe(const struct groups *groups, struct place place, struct buffer *out)
+{
+    struct slice code = groups_text(groups, place.code);
+    slice_split(code, "\n", &code, NULL);
+    buffer_add_slice(out, code);
+    if (place.function && !place.code)
+        buffer_printf(out, place.whole_function ? "(all of %s)" : "(in %s)",
+                      groups_text(groups, place.function).data);
 }
 
 void groups_deinit(struct groups *groups)

@@ -22,12 +22,20 @@ enum grouping {
 };
 
 /* Those that a user can ask for, in order. */
-#define GROUPING_NAMES "line module kernel phase step rank"
+#define WORK_GROUPINGS "line module kernel phase"
+#define GROUPING_NAMES WORK_GROUPINGS " step rank"
+
+const char *grouping_name(enum grouping by);
 
 enum {
     CALL_PARTS = 1000, // Estimated calls are not whole, so they are counted in thousandths.
     WHOLE = 0,         // The row that holds all the time.
 };
+
+static inline int64_t whole_calls(int64_t parts)
+{
+    return (parts + CALL_PARTS / 2) / CALL_PARTS;
+}
 
 /* Texts are in the groups' pool. */
 struct place {
@@ -73,6 +81,12 @@ typedef ARRAY(const struct group *) group_list;
 
 /* Steps and ranks in their order, other groups the costliest first. The caller frees `items`. */
 group_list groups_sorted(const struct groups *groups);
+/* `compare` gets pointers to two of the list's items, and `groups`. */
+void group_list_sort(group_list list, int (*compare)(const void *, const void *, void *),
+                     const struct groups *groups);
+
+/* Append the place's code for a person: one line of it, or else which function it is in. */
+void place_describe(const struct groups *groups, struct place place, struct buffer *out);
 
 static inline struct slice groups_text(const struct groups *groups, uint32_t text)
 {
@@ -96,13 +110,16 @@ static inline bool groups_have_spread(const struct groups *groups)
     return groups->periods.ranks > 1 && !groups_mix_periods(groups);
 }
 
+static inline bool groups_are_mostly_unattributed(const struct groups *groups)
+{
+    return groups_find(groups, slice_of(UNATTRIBUTED))->time.value >
+           groups_whole(groups)->time.value / 2;
+}
+
 /* It is measured for whole steps, and only where every launch was seen. */
 static inline bool groups_have_busy_time(const struct groups *groups)
 {
     return !groups->on_cpu && !groups->sampled && filter_keeps_all_work(groups->filter);
 }
-
-/* Line `number` of `text`, counting from 1, without its ending; NULL `data` past the end. */
-struct slice line_of(struct slice text, uint32_t number);
 
 #endif

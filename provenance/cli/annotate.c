@@ -1,0 +1,121 @@
+#include "cli/commands.h"
+#include "cli/console.h"
+#include "cli/survey.h"
+#include "write/group_rows.h"
+#include "write/listing.h"
+
+enum {
+    FILES_ON_A_TERMINAL = 5,
+    CONTEXT_LINES = 2,
+    KERNELS_PER_LINE = 3,
+};
+
+static const char help[] =
+    "Example:\n"
+    "  kblame annotate kblame-out\n"
+    "\n"
+    "Usage: kblame annotate INPUT... [OPTION]...\n"
+    "Prints the source with each line's time in the margin, the hottest file first,\n"
+    "and the kernels under each line that has 1% or more.\n"
+    "\n"
+    "  --top N           only the N hottest files; 5 on a terminal, 0 for all\n"
+    "  --context N       lines around each that has time (default: 2)\n"
+    "  --kernels N       kernels under a hot line (default: 3)\n"
+    "  --source DIR      look here for the files, such as a checkout or site-packages\n"
+    "\n" FILTER_HELP "\n" SURVEY_HELP;
+
+struct annotate {
+    struct survey survey;
+    struct groups lines, kernels;
+    struct coverage coverage;
+    struct listing listing;
+};
+
+static void add_summary(void *context, const struct summary *summary)
+{
+    struct annotate *annotate = context;
+    coverage_add_summary(&annotate->coverage, summary);
+    groups_add(&annotate->lines, summary);
+    groups_add(&annotate->kernels, summary);
+}
+
+static struct error *print_annotated(struct annotate *annotate, char **paths)
+{
+    ARRAY_EACH(root, annotate->listing.roots.list)
+        if (!is_folder(*root))
+            return error_new("%s is not a folder; --source takes one", *root);
+    TRY(survey_add(&annotate->survey, paths));
+    TRY(survey_read(&annotate->survey, (struct survey_visitor){annotate, add_summary, NULL}));
+    listing_print(&annotate->listing);
+    overview_print(&annotate->lines, &annotate->coverage, stdout);
+    return survey_outcome(&annotate->survey);
+}
+
+static void annotate_init(struct annotate *annotate)
+{
+    size_t width = terminal_width();
+    const char *terminal = getenv("TERM"), *no_color = getenv("NO_COLOR");
+    *annotate = (struct annotate){
+        .lines = {GROUP_BY_LINE, .filter = &annotate->survey.filter},
+        .kernels = {GROUP_BY_LINE_KERNEL, .filter = &annotate->survey.filter},
+        .coverage.width = width,
+        .listing =
+            {
+                .file = stdout,
+                .width = width,
+                .bold =
+                    width && terminal && strcmp(terminal, "dumb") != 0 && !(no_color && *no_color),
+                .lines = &annotate->lines,
+                .kernels = &annotate->kernels,
+                .most_files = width ? FILES_ON_A_TERMINAL : 0,
+                .context_lines = CONTEXT_LINES,
+                .kernels_per_line = KERNELS_PER_LINE,
+            },
+    };
+}
+
+static void annotate_deinit(struct annotate *annotate)
+{
+    paths_deinit(&annotate->listing.roots);
+    coverage_deinit(&annotate->coverage);
+    groups_deinit(&annotate->lines);
+    groups_deinit(&annotate->kernels);
+    survey_deinit(&annotate->survey);
+}
+
+int command_annotate(int argc, char **argv)
+{
+    enum {
+        OPTION_CONTEXT = FIRST_COMMAND_OPTION,
+        OPTION_KERNELS,
+        OPTION_SOURCE,
+    };
+    static const struct option options[] = {
+        SURVEY_OPTIONS,
+        FILTER_OPTIONS,
+        {"top", required_argument, NULL, OPTION_TOP},
+        {"context", required_argument, NULL, OPTION_CONTEXT},
+        {"kernels", required_argument, NULL, OPTION_KERNELS},
+        {"source", required_argument, NULL, OPTION_SOURCE},
+        {0},
+    };
+    SCOPED(annotate_deinit) struct annotate annotate;
+    annotate_init(&annotate);
+    struct listing *listing = &annotate.listing;
+    for (int option; (option = getopt_long(argc, argv, ":h", options, NULL)) != -1;) {
+        if (option == 'h')
+            return show_help(help);
+        if (option == OPTION_SOURCE)
+            paths_add(&listing->roots, optarg);
+        if ((option == OPTION_TOP && !take_number("annotate", "--top", &listing->most_files)) ||
+            (option == OPTION_CONTEXT &&
+             !take_number("annotate", "--context", &listing->context_lines)) ||
+            (option == OPTION_KERNELS &&
+             !take_number("annotate", "--kernels", &listing->kernels_per_line)) ||
+            survey_take_option(&annotate.survey, "annotate", option, argv))
+            return EXIT_USAGE;
+    }
+    if (optind == argc)
+        return usage_error("annotate", "give a profile, or the folder that `kblame run` wrote");
+    return conclude(print_annotated(&annotate, argv + optind));
+}

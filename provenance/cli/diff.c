@@ -1,0 +1,249 @@
+#include <math.h>
+
+#include "cli/commands.h"
+#include "cli/console.h"
+#include "cli/survey.h"
+#include "write/changes.h"
+
+/* A difference of this much of the time makes two runs' lines hard to compare. */
+#define NOTABLE_SHARE 0.05
+
+enum {
+    ROWS_ON_A_TERMINAL = 10,
+    MOST_TABLES = 3,
+};
+
+static const char help[] =
+    "Example:\n"
+    "  kblame diff before/ after/ --fail-above 5\n"
+    "\n"
+    "Usage: kblame diff OLD NEW [OPTION]...\n"
+    "Compares the time per step of two runs, by module and by line, and marks the\n"
+    "changes that step-to-step noise explains. OLD and NEW are each one INPUT.\n"
+    "\n"
+    "  --fail-above PERCENT\n"
+    "                    exit 1 if a step got more than PERCENT slower, beyond noise\n"
+    "  --by WHAT         only line, module, kernel or phase (CSV and JSON: module)\n"
+    "  --format FORMAT   table (default), csv or json\n"
+    "  --top N           only the N largest changes; 10 on a terminal, 0 for all\n"
+    "  --fold            add up repeated layers, as blocks.*.up\n"
+    "  --old-map PATH, --new-map PATH\n"
+    "                    as --map, for one side\n"
+    "\n" FILTER_HELP "\n" SURVEY_HELP;
+
+struct run {
+    const char *path;
+    struct survey survey;
+    struct groups tables[MOST_TABLES];
+    size_t table_count;
+};
+
+struct diff {
+    struct run runs[SIDES];
+    struct sheet sheet;
+    uint32_t by, top;
+    bool fold;
+    double limit_percent; // Negative for none.
+};
+
+static void add_summary(void *context, const struct summary *summary)
+{
+    struct run *run = context;
+    for (size_t i = 0; i < run->table_count; i++)
+        groups_add(&run->tables[i], summary);
+}
+
+static void add_table(struct run *run, enum grouping by, bool fold)
+{
+    run->tables[run->table_count++] = (struct groups){by, fold, .filter = &run->survey.filter};
+}
+
+static struct error *read_run(const struct diff *diff, struct run *run)
+{
+    add_table(run, diff->by == NONE ? GROUP_BY_MODULE : diff->by, diff->fold);
+    if (diff->by == NONE && diff->sheet.format == SHEET_TABLE) {
+        add_table(run, GROUP_BY_LINE, false);
+        add_table(run, GROUP_BY_KERNEL, false);
+    }
+    TRY(survey_read(&run->survey, (struct survey_visitor){run, add_summary, NULL}));
+    if (!run->tables[0].periods.count)
+        return error_new("%s has no launches to compare%s", run->path,
+                         run->survey.filter.steps.ranges.count ? " in those steps" : "");
+    if (groups_mix_periods(&run->tables[0]))
+        return error_new("%s has profiles that mark steps and profiles that do not; give only "
+                         "one kind",
+                         run->path);
+    return NULL;
+}
+
+static void warn_if_unlike(const struct run *runs)
+{
+    const struct groups *old = &runs[OLD].tables[0], *new = &runs[NEW].tables[0];
+    struct warnings warnings = {0};
+    if (groups_have_steps(old) != groups_have_steps(new))
+        warn(&warnings,
+             "%s marks no steps, so all of it counts as one; profile with a schedule and call "
+             "step(), or use `kblame run --profile`",
+             runs[groups_have_steps(old) ? NEW : OLD].path);
+    if (old->on_cpu != new->on_cpu)
+        warn(&warnings, "%s has no device events, so CPU time is compared with GPU time",
+             runs[old->on_cpu ? OLD : NEW].path);
+    print_warnings(&warnings);
+}
+
+/* The share of the time that is not known down to its statement. */
+static double vague_share(const struct groups *lines)
+{
+    int64_t vague_ns = 0, whole_ns = groups_whole(lines)->time.value;
+    for (size_t i = WHOLE + 1; i < lines->rows.count; i++)
+        if (!lines->rows.items[i].place.file || lines->rows.items[i].place.whole_function)
+            vague_ns += lines->rows.items[i].time.value;
+    return whole_ns ? (double)vague_ns / (double)whole_ns : 0;
+}
+
+static void print_table(struct diff *diff, size_t index)
+{
+    const struct groups *groups[] = {&diff->runs[OLD].tables[index],
+                                     &diff->runs[NEW].tables[index]};
+    bool table = diff->sheet.format == SHEET_TABLE;
+    size_t top = diff->top != NONE            ? diff->top
+                 : table && diff->sheet.width ? ROWS_ON_A_TERMINAL
+                                              : 0;
+    size_t left_out = changes_print(groups, top ? top : SIZE_MAX, &diff->sheet);
+    if (!table)
+        return;
+    if (left_out)
+        printf("... and %zu more; see --top\n", left_out);
+    if (groups[OLD]->by == GROUP_BY_LINE) {
+        double old = vague_share(groups[OLD]), new = vague_share(groups[NEW]);
+        if (fabs(old - new) > NOTABLE_SHARE && fmax(old, new) > fmin(old, new) * 2)
+            print_wrapped(stdout, diff->sheet.width,
+                          "%.0f%% of the old time and %.0f%% of the new has no line, or only a "
+                          "function, as in eager code; modules compare better than lines",
+                          100 * old, 100 * new);
+    }
+    putchar('\n');
+}
+
+static void print_total(const struct groups *const groups[SIDES], const struct change *total,
+                        size_t width)
+{
+    bool steps = groups_have_steps(groups[OLD]) || groups_have_steps(groups[NEW]);
+    SCOPED_BUFFER(text);
+    buffer_printf(&text, "%s%s: %.3f ms -> %.3f ms",
+                  groups[OLD]->sampled || groups[NEW]->sampled ? "Estimated time" : "Time",
+                  steps ? " per step" : "", (double)total->time_ns[OLD] / 1e6,
+                  (double)total->time_ns[NEW] / 1e6);
+    if (total->time_ns[OLD])
+        buffer_printf(&text, ", %+.1f%%", change_percent(total));
+    if (total->noise_ns < 0)
+        buffer_add_text(&text, "; with one step or none on each side, the noise is unknown");
+    else
+        buffer_printf(&text, ", %s the noise of %.3f ms",
+                      change_is_real(total) ? "beyond" : "within", (double)total->noise_ns / 1e6);
+    if (steps)
+        buffer_printf(&text, " (%jd and %jd steps)", (intmax_t)groups[OLD]->periods.count,
+                      (intmax_t)groups[NEW]->periods.count);
+    print_wrapped(stdout, width, "%s", buffer_terminate(&text));
+}
+
+static struct error *check_limit(const struct diff *diff, const struct change *total)
+{
+    if (diff->limit_percent < 0 || change_percent(total) <= diff->limit_percent)
+        return NULL;
+    if (change_is_real(total))
+        return error_new("%s is %.1f%% slower than %s, above the limit of %g%%",
+                         diff->runs[NEW].path, change_percent(total), diff->runs[OLD].path,
+                         diff->limit_percent);
+    struct warnings warnings = {0};
+    warn(&warnings,
+         "%s is %.1f%% slower, but passes, since its steps or the old ones vary by as much; "
+         "profile more steps",
+         diff->runs[NEW].path, change_percent(total));
+    fflush(stdout);
+    print_warnings(&warnings);
+    return NULL;
+}
+
+static struct error *print_diff(struct diff *diff, char **paths)
+{
+    struct run *runs = diff->runs;
+    for (enum side side = OLD; side < SIDES; side++) {
+        runs[side].path = paths[side];
+        TRY(survey_add(&runs[side].survey, (char *[]){paths[side], NULL}));
+    }
+    TRY(read_run(diff, &runs[OLD]));
+    TRY(read_run(diff, &runs[NEW]));
+    warn_if_unlike(runs);
+    const struct groups *groups[] = {&runs[OLD].tables[0], &runs[NEW].tables[0]};
+    bool needs_kernels =
+        groups_are_mostly_unattributed(groups[OLD]) || groups_are_mostly_unattributed(groups[NEW]);
+    for (size_t i = 0; i < runs[OLD].table_count; i++)
+        if (!i || runs[OLD].tables[i].by != GROUP_BY_KERNEL || needs_kernels)
+            print_table(diff, i);
+    struct change total = change_in_total(groups);
+    if (diff->sheet.format == SHEET_TABLE)
+        print_total(groups, &total, diff->sheet.width);
+    TRY(survey_outcome(&runs[OLD].survey));
+    TRY(survey_outcome(&runs[NEW].survey));
+    return check_limit(diff, &total);
+}
+
+static void diff_deinit(struct diff *diff)
+{
+    for (struct run *run = diff->runs; run < diff->runs + SIDES; run++) {
+        survey_deinit(&run->survey);
+        for (size_t i = 0; i < run->table_count; i++)
+            groups_deinit(&run->tables[i]);
+    }
+}
+
+static bool take_percent(double *percent)
+{
+    char *end;
+    *percent = strtod(optarg, &end);
+    if (end != optarg && (!*end || !strcmp(end, "%")) && *percent >= 0)
+        return true;
+    usage_error("diff", "--fail-above takes a percentage, such as 5, not '%s'", optarg);
+    return false;
+}
+
+int command_diff(int argc, char **argv)
+{
+    enum {
+        OPTION_FAIL_ABOVE = FIRST_COMMAND_OPTION,
+        OPTION_OLD_MAP,
+        OPTION_NEW_MAP,
+    };
+    static const struct option options[] = {
+        SURVEY_OPTIONS,
+        FILTER_OPTIONS,
+        ROW_OPTIONS,
+        {"fail-above", required_argument, NULL, OPTION_FAIL_ABOVE},
+        {"old-map", required_argument, NULL, OPTION_OLD_MAP},
+        {"new-map", required_argument, NULL, OPTION_NEW_MAP},
+        {0},
+    };
+    SCOPED(diff_deinit)
+    struct diff diff = {
+        .sheet = {stdout, .width = terminal_width()}, .by = NONE, .top = NONE, .limit_percent = -1};
+    uint32_t format = SHEET_TABLE;
+    for (int option; (option = getopt_long(argc, argv, ":h", options, NULL)) != -1;) {
+        if (option == 'h')
+            return show_help(help);
+        if ((option == OPTION_FAIL_ABOVE && !take_percent(&diff.limit_percent)) ||
+            (option == OPTION_BY && !take_word("diff", "--by", WORK_GROUPINGS, &diff.by)) ||
+            (option == OPTION_FORMAT && !take_word("diff", "--format", SHEET_FORMATS, &format)) ||
+            (option == OPTION_TOP && !take_number("diff", "--top", &diff.top)) ||
+            survey_take_option(&diff.runs[OLD].survey, "diff", option, argv) ||
+            survey_take_option(&diff.runs[NEW].survey, "diff", option, argv))
+            return EXIT_USAGE;
+        if (option == OPTION_OLD_MAP || option == OPTION_NEW_MAP)
+            paths_add(&diff.runs[option == OPTION_OLD_MAP ? OLD : NEW].survey.inputs.maps, optarg);
+        diff.fold |= option == OPTION_FOLD;
+    }
+    if (argc - optind != SIDES)
+        return usage_error("diff", "give two runs, the old and the new");
+    diff.sheet.format = format;
+    return conclude(print_diff(&diff, argv + optind));
+}
