@@ -13,6 +13,7 @@ static const struct {
     {"diff", "compare two runs by module and by line", command_diff},
     {"merge", "write an annotated trace for Perfetto, Chrome or tlparse", command_merge},
     {"summarize", "reduce profiles to a small file that merges with others", command_summarize},
+    {"symbolize", "turn native addresses into files and lines, as addr2line", command_symbolize},
     {"doctor", "check this installation on a tiny model", command_doctor},
 };
 
@@ -39,6 +40,8 @@ int main(int argc, char **argv)
     for (size_t i = 0; i < COUNT_OF(commands); i++)
         if (!strcmp(argv[1], commands[i].name))
             return commands[i].run(argc - 1, argv + 1);
+    if (argv[1][0] == '-' && argv[1][1] && strchr("aCefips", argv[1][1]))
+        return command_addr2line(argc, argv);
     if (slice_is_any(slice_of(argv[1]), "-h --help help"))
         print_help(stdout);
     else if (!strcmp(argv[1], "--version"))

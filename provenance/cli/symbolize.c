@@ -1,0 +1,239 @@
+#include <errno.h>
+#include <getopt.h>
+#include <poll.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "cli/commands.h"
+#include "cli/console.h"
+#include "symbolize/external.h"
+#include "symbolize/symbolizer.h"
+
+enum {
+    READ_BYTES = 256 << 10,
+    BATCH_BYTES = 4 << 20,
+    WRITE_BYTES = 64 << 10,
+};
+
+static const char help[] =
+    "Example:\n"
+    "  kblame symbolize -e libops.so -f -i -C 0x1a2b\n"
+    "\n"
+    "Usage: kblame symbolize -e BINARY [OPTION]... [ADDRESS]...\n"
+    "Turns hexadecimal addresses into files and lines, as addr2line does. Without any, it\n"
+    "answers each line of standard input.\n"
+    "\n"
+    "  -e, --exe BINARY     the executable or shared library\n"
+    "  -a, --addresses      show each address before its answer\n"
+    "  -f, --functions      show function names\n"
+    "  -i, --inlines        show the callers of inlined code too\n"
+    "  -C, --demangle       make C++ names readable\n"
+    "  -p, --pretty-print   one line for each frame\n"
+    "  -s, --basenames      leave out the files' folders\n"
+    "  --kernel NAME        show where this CUDA kernel is defined instead\n"
+    "  --addr2line PROGRAM  ask this program instead of the built-in reader\n"
+    "  --debug-dir DIR      look here too for separate debug files\n";
+
+struct session {
+    struct symbolizer_options options;
+    struct native_binary binary;
+    struct paths kernels;
+    bool addresses, functions, inlines, pretty, basenames;
+
+    struct symbols symbols;
+    struct symbolizer *symbolizer;
+    text_id binary_path;
+    ARRAY(struct native_address) batch;
+    struct buffer text;
+    ARRAY(bool) printable; // By text id; true once a text is known to need no escapes.
+};
+
+static void add_text(struct session *session, text_id id, bool only_basename)
+{
+    struct slice text = id ? text_get(&session->symbols, id) : slice_of("??");
+    if (only_basename)
+        slice_split_last(text, "/", NULL, &text);
+    while (session->printable.count <= id)
+        ARRAY_PUSH(session->printable, false);
+    if (session->printable.items[id]) {
+        buffer_add_slice(&session->text, text);
+        return;
+    }
+    size_t start = session->text.length;
+    buffer_add_printable(&session->text, text);
+    struct slice added = {buffer_slice(&session->text).data + start, session->text.length - start};
+    session->printable.items[id] = !only_basename && slice_equals(added, text);
+}
+
+static void add_frame(struct session *session, frame_id id)
+{
+    struct frame frame = frame_get(&session->symbols, id);
+    if (session->functions) {
+        add_text(session, frame.function, false);
+        buffer_add_text(&session->text, session->pretty ? " at " : "\n");
+    }
+    add_text(session, frame.file == session->binary_path ? 0 : frame.file, session->basenames);
+    buffer_add_char(&session->text, ':');
+    buffer_add_integer(&session->text, frame.line);
+    buffer_add_char(&session->text, '\n');
+}
+
+static void add_answer(struct session *session, const struct native_address *address)
+{
+    if (session->addresses)
+        buffer_printf(&session->text, "0x%016llx%s", (unsigned long long)address->offset,
+                      session->pretty ? ": " : "\n");
+    for (struct stack stack = stack_get(&session->symbols, address->stack);;) {
+        add_frame(session, stack.frame);
+        if (!session->inlines || !stack.callers)
+            return;
+        buffer_add_text(&session->text, session->pretty ? " (inlined by) " : "");
+        stack = stack_get(&session->symbols, stack.callers);
+    }
+}
+
+static void write_text(struct session *session)
+{
+    fwrite(buffer_slice(&session->text).data, 1, session->text.length, stdout);
+    session->text.length = 0;
+}
+
+/* Like addr2line, take what is no address as 0, so that every line gets its answer. */
+static void ask(struct session *session, struct slice word)
+{
+    struct native_address address = {.binary = session->binary};
+    slice_take_prefix(&word, BYTE_ORDER_MARK);
+    parse_address(slice_trim(word), &address.offset);
+    ARRAY_PUSH(session->batch, address);
+}
+
+static void answer_batch(struct session *session)
+{
+    struct warnings warnings = {0};
+    symbolizer_resolve(session->symbolizer, session->batch.items, session->batch.count, &warnings);
+    print_warnings(&warnings);
+    ARRAY_EACH(address, session->batch) {
+        add_answer(session, address);
+        if (session->text.length >= WRITE_BYTES)
+            write_text(session);
+    }
+    write_text(session);
+    fflush(stdout);
+    session->batch.count = 0;
+}
+
+/* A batch is whatever has arrived: the asker may be waiting for its answer. */
+static struct error *answer_input(struct session *session)
+{
+    SCOPED_BUFFER(input);
+    for (ssize_t got = 1; got && !ferror(stdout);) {
+        got =
+            TEMP_FAILURE_RETRY(read(STDIN_FILENO, buffer_reserve(&input, READ_BYTES), READ_BYTES));
+        if (got < 0)
+            return error_from_errno(errno, "cannot read", "standard input");
+        input.length += (size_t)got;
+        if (got && input.length < BATCH_BYTES &&
+            poll(&(struct pollfd){STDIN_FILENO, POLLIN, 0}, 1, 0) > 0)
+            continue;
+        struct slice rest = buffer_slice(&input), line;
+        while (slice_split(rest, "\n", &line, &rest))
+            ask(session, line);
+        if (!got && rest.length)
+            ask(session, rest);
+        answer_batch(session);
+        memmove(input.data, rest.data, rest.length);
+        input.length = rest.length;
+    }
+    return NULL;
+}
+
+static void answer_kernels(struct session *session)
+{
+    struct warnings warnings = {0};
+    ARRAY_EACH(name, session->kernels.list)
+        add_frame(session, symbolizer_find_kernel(session->symbolizer, *name, &session->binary, 1,
+                                                  &warnings));
+    print_warnings(&warnings);
+    write_text(session);
+}
+
+static struct error *symbolize(struct session *session, char **words)
+{
+    TRY(symbolizer_probe(&session->options));
+    session->symbolizer = symbolizer_create(&session->options, &session->symbols);
+    session->binary_path = text_intern_string(&session->symbols, session->binary.path);
+    TRY(symbolizer_check(session->symbolizer, session->binary));
+    answer_kernels(session);
+    if (!*words && !session->kernels.list.count)
+        TRY(answer_input(session));
+    for (; *words; words++)
+        ask(session, slice_of(*words));
+    answer_batch(session);
+    return symbolizer_check(session->symbolizer, session->binary);
+}
+
+static void session_deinit(struct session *session)
+{
+    symbolizer_destroy(session->symbolizer);
+    symbols_deinit(&session->symbols);
+    paths_deinit(&session->options.debug_dirs);
+    paths_deinit(&session->kernels);
+    buffer_deinit(&session->text);
+    free(session->batch.items);
+    free(session->printable.items);
+}
+
+int command_symbolize(int argc, char **argv)
+{
+    enum {
+        OPTION_ADDR2LINE = 256,
+        OPTION_DEBUG_DIR,
+        OPTION_KERNEL,
+    };
+    static const struct option options[] = {
+        {"exe", required_argument, NULL, 'e'},
+        {"addresses", no_argument, NULL, 'a'},
+        {"functions", no_argument, NULL, 'f'},
+        {"inlines", no_argument, NULL, 'i'},
+        {"demangle", optional_argument, NULL, 'C'},
+        {"pretty-print", no_argument, NULL, 'p'},
+        {"basenames", no_argument, NULL, 's'},
+        {"addr2line", required_argument, NULL, OPTION_ADDR2LINE},
+        {"debug-dir", required_argument, NULL, OPTION_DEBUG_DIR},
+        {"kernel", required_argument, NULL, OPTION_KERNEL},
+        {"help", no_argument, NULL, 'h'},
+        {0},
+    };
+    SCOPED(session_deinit) struct session session = {.options.keep_mangled = true};
+    for (int option; (option = getopt_long(argc, argv, ":e:afiCpsh", options, NULL)) != -1;) {
+        if (option == 'h') {
+            fputs(help, stdout);
+            return conclude(NULL);
+        }
+        if (option == '?' || option == ':')
+            return option_error("symbolize", option, argv);
+        session.addresses |= option == 'a';
+        session.functions |= option == 'f';
+        session.inlines |= option == 'i';
+        session.pretty |= option == 'p';
+        session.basenames |= option == 's';
+        session.options.keep_mangled &= option != 'C';
+        if (option == 'e')
+            session.binary.path = optarg;
+        if (option == OPTION_ADDR2LINE)
+            session.options.addr2line = optarg;
+        if (option == OPTION_DEBUG_DIR)
+            paths_add(&session.options.debug_dirs, optarg);
+        if (option == OPTION_KERNEL)
+            paths_add(&session.kernels, optarg);
+    }
+    if (!session.binary.path)
+        return usage_error("symbolize", "give a binary with -e");
+    return conclude(symbolize(&session, argv + optind));
+}
+
+int command_addr2line(int argc, char **argv)
+{
+    unsetenv("TORCH_ADDR2LINE_BINARY"); // That is how this program was reached.
+    return command_symbolize(argc, argv);
+}

@@ -1,0 +1,46 @@
+/* The few attributes of a debugging entry that matter here, and the addresses that it covers. */
+#ifndef KBLAME_SYMBOLIZE_DWARF_ENTRY_H
+#define KBLAME_SYMBOLIZE_DWARF_ENTRY_H
+
+#include "symbolize/dwarf_library.h"
+#include "symbolize/steps.h"
+
+/* Marks the offset of an entry in the file that dwz shares among binaries. */
+#define IN_SUPPLEMENT ((uint64_t)1 << 63)
+
+struct dwarf_file {
+    const struct elf *elf;
+    Dwarf_Debug debug, supplement; // The latter may be NULL.
+    Dwarf_Error error;
+    bool failed;
+    Dwarf_Half unit_version;
+    uint64_t unit_base; // What the current unit's range lists count from.
+};
+
+struct dwarf_entry {
+    const char *name, *linkage_name, *folder; // NULL if absent.
+    uint64_t origin;                          // The entry that it completes, or 0.
+    uint64_t line_program;                    // NO_VALUE if absent.
+    uint64_t call_file, call_line;
+    bool is_declaration;
+};
+
+/* Takes a libdwarf status, noting a failure. */
+static inline bool dwarf_succeeded(struct dwarf_file *file, int status)
+{
+    file->failed |= status == DW_DLV_ERROR;
+    return status == DW_DLV_OK;
+}
+
+enum entry_use {
+    ENTRY_NAME,
+    ENTRY_SCOPE,
+    ENTRY_UNIT, // Also sets `unit_base`.
+};
+
+/* Unless `ranges` is NULL, append the entry's. Those of code that the linker dropped are left
+ * out. */
+struct dwarf_entry dwarf_entry_read(struct dwarf_file *file, Dwarf_Die die, enum entry_use use,
+                                    range_array *ranges);
+
+#endif

@@ -1,0 +1,306 @@
+#include "symbolize/external.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <spawn.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/folder.h"
+
+#define OWN_VARIABLE "KBLAME_ADDR2LINE"
+#define TORCH_VARIABLE "TORCH_ADDR2LINE_BINARY"
+#define PATIENCE_VARIABLE "KBLAME_ADDR2LINE_TIMEOUT"
+#define THIS_PROGRAM "/proc/self/exe"
+
+enum {
+    PROBE_SECONDS = 5,
+    ANSWER_SECONDS = 20,
+    READ_BYTES = 64 << 10,
+    ANSWER_BYTES_LIMIT = 16 << 20,
+};
+
+struct external {
+    char *program;
+    pid_t pid;
+    int input, output; // The program's.
+    uint32_t patience_seconds;
+    struct buffer received;
+};
+
+/* One batch. The program marks no end to an answer, so one more address follows the last. */
+struct exchange {
+    const uint64_t *addresses;
+    size_t count, echoes;
+    struct buffer answer; // Its lines so far, each ending in a zero.
+    size_t line_count;
+    source_frames frames;
+    frames_receiver *receiver;
+    void *context;
+};
+
+static bool is_this_program(const char *program)
+{
+    if (strchr(program, '/'))
+        return is_same_file(program, THIS_PROGRAM);
+    const char *search_path = getenv("PATH");
+    struct slice rest = slice_of(search_path ? search_path : ""), folder;
+    while (slice_next(&rest, ":", &folder)) {
+        SCOPED_FREE char *path = format_text("%.*s/%s", SLICE_ARGS(folder), program);
+        if (!access(path, X_OK))
+            return is_same_file(path, THIS_PROGRAM);
+    }
+    return false;
+}
+
+const char *external_choose(const char *flag)
+{
+    const char *program = flag ? flag : getenv(OWN_VARIABLE);
+    program = program ? program : getenv(TORCH_VARIABLE);
+    return program && *program && !is_this_program(program) ? program : NULL;
+}
+
+bool parse_address(struct slice text, uint64_t *address)
+{
+    if (!slice_take_prefix(&text, "0x"))
+        slice_take_prefix(&text, "0X");
+    uint64_t number = 0;
+    for (size_t i = 0; i < text.length; i++) {
+        unsigned char digit = (unsigned char)text.data[i];
+        if (!isxdigit(digit) || number >> 60)
+            return false;
+        number = number << 4 | (unsigned)(digit <= '9' ? digit - '0' : (digit | ' ') - 'a' + 10);
+    }
+    *address = number;
+    return text.length;
+}
+
+/* The program may be a script that runs kblame, which must not then run the script. */
+static char **environment_without_choice(void)
+{
+    ARRAY(char *) kept = {0};
+    for (char **entry = environ; *entry; entry++)
+        if (!slice_starts(slice_of(*entry), OWN_VARIABLE "=") &&
+            !slice_starts(slice_of(*entry), TORCH_VARIABLE "="))
+            ARRAY_PUSH(kept, *entry);
+    ARRAY_PUSH(kept, NULL);
+    return kept.items;
+}
+
+static int spawn(struct external *external, const char *binary, int input, int output)
+{
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
+    posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
+    posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
+    posix_spawnattr_t attributes; // Its own group, so that a script's children can be ended too.
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
+    char *words[] = {external->program, "-a", "-f", "-i", "-e", (char *)binary, NULL};
+    SCOPED_FREE char **environment = environment_without_choice();
+    int failure = posix_spawnp(&external->pid, words[0], &actions, &attributes, words, environment);
+    posix_spawnattr_destroy(&attributes);
+    posix_spawn_file_actions_destroy(&actions);
+    return failure;
+}
+
+struct error *external_start(const char *program, const char *binary, struct external **out)
+{
+    // Unlike a pipe, a socket can be written to without the risk of SIGPIPE.
+    int input[2] = {-1, -1}, output[2] = {-1, -1};
+    struct external *external = allocate_zeroed(1, sizeof(*external));
+    external->program = format_text("%s", program);
+    int failure =
+        socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, input) || pipe2(output, O_CLOEXEC)
+            ? errno
+            : spawn(external, binary, input[1], output[1]);
+    close(input[1]);
+    close(output[1]);
+    external->input = input[0];
+    external->output = output[0];
+    if (failure) {
+        external->pid = 0;
+        external_stop(external);
+        return error_from_errno(failure, "cannot run the addr2line program", program);
+    }
+    const char *patience = getenv(PATIENCE_VARIABLE);
+    if (!patience || !slice_to_u32(slice_of(patience), &external->patience_seconds))
+        external->patience_seconds = ANSWER_SECONDS;
+    *out = external;
+    return NULL;
+}
+
+void external_stop(struct external *external)
+{
+    if (!external)
+        return;
+    close(external->input);
+    close(external->output);
+    if (external->pid) {
+        kill(-external->pid, SIGKILL);
+        TEMP_FAILURE_RETRY(waitpid(external->pid, NULL, 0));
+    }
+    buffer_deinit(&external->received);
+    free(external->program);
+    free(external);
+}
+
+static bool take_number(struct slice *text, uint32_t *number)
+{
+    struct slice before, after;
+    if (!slice_split_last(*text, ":", &before, &after) || !slice_to_u32(after, number))
+        return false;
+    *text = before;
+    return true;
+}
+
+/* elfutils adds " inlined at ..." to a function and ":COLUMN" to a place; the others add
+ * " (discriminator N)". Cuts the texts in place. */
+static struct source_frame parse_frame(char *function, char *place)
+{
+    struct slice name = slice_of(function), file = slice_of(place);
+    slice_split(name, " inlined at ", &name, NULL);
+    slice_split_last(file, " (discriminator ", &file, NULL);
+    uint32_t line = 0, earlier;
+    if (take_number(&file, &line) && take_number(&file, &earlier))
+        line = earlier;
+    slice_take_suffix(&file, ":?");
+    function[slice_is(name, "??") ? 0 : name.length] = '\0';
+    place[slice_is(file, "??") ? 0 : file.length] = '\0';
+    return (struct source_frame){function, place, line};
+}
+
+static void deliver(struct exchange *exchange)
+{
+    exchange->frames.count = 0;
+    char *function = exchange->answer.data;
+    for (size_t i = 0; i < exchange->line_count; i += 2) {
+        char *place = function + strlen(function) + 1, *next = place + strlen(place) + 1;
+        ARRAY_PUSH(exchange->frames, parse_frame(function, place));
+        function = next;
+    }
+    exchange->receiver(exchange->context, exchange->echoes - 1, &exchange->frames);
+}
+
+static uint64_t question(const struct exchange *exchange, size_t index)
+{
+    return index < exchange->count ? exchange->addresses[index] : 0;
+}
+
+/* False if the line makes no sense. Those before the first echo answer the last batch's end. */
+static bool take_line(struct exchange *exchange, struct slice line)
+{
+    uint64_t echoed;
+    slice_take_suffix(&line, "\r");
+    if (!slice_starts(line, "0x") || !parse_address(line, &echoed)) {
+        buffer_add(&exchange->answer, line.data, strnlen(line.data, line.length));
+        buffer_add_char(&exchange->answer, '\0');
+        exchange->line_count++;
+        return exchange->answer.length < ANSWER_BYTES_LIMIT;
+    }
+    if (echoed != question(exchange, exchange->echoes))
+        return false;
+    if (exchange->echoes && (!exchange->line_count || exchange->line_count % 2))
+        return false;
+    if (exchange->echoes)
+        deliver(exchange);
+    exchange->echoes++;
+    exchange->answer.length = exchange->line_count = 0;
+    return true;
+}
+
+static struct error *receive(struct external *external, struct exchange *exchange)
+{
+    struct buffer *received = &external->received;
+    ssize_t got = TEMP_FAILURE_RETRY(
+        read(external->output, buffer_reserve(received, READ_BYTES), READ_BYTES));
+    if (got <= 0)
+        return error_new("the addr2line program %s ended without answering", external->program);
+    received->length += (size_t)got;
+    struct slice rest = buffer_slice(received), line;
+    bool sensible = received->length < ANSWER_BYTES_LIMIT;
+    while (sensible && exchange->echoes <= exchange->count && slice_split(rest, "\n", &line, &rest))
+        sensible = take_line(exchange, line);
+    if (!sensible)
+        return error_new("%s does not answer as addr2line does", external->program);
+    memmove(received->data, rest.data, rest.length);
+    received->length = rest.length;
+    return NULL;
+}
+
+static int64_t now_ms(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+/* Sends and receives at once, since either side blocks when the other stops reading. */
+static struct error *converse(struct external *external, struct exchange *exchange,
+                              struct slice unsent)
+{
+    int64_t last_answer_ms = now_ms();
+    while (exchange->echoes <= exchange->count) {
+        int64_t left_ms = last_answer_ms + (int64_t)external->patience_seconds * 1000 - now_ms();
+        if (left_ms <= 0)
+            return error_new("the addr2line program %s gave no answer for %u s (see %s)",
+                             external->program, external->patience_seconds, PATIENCE_VARIABLE);
+        struct pollfd waits[] = {{external->output, POLLIN, 0},
+                                 {unsent.length ? external->input : -1, POLLOUT, 0}};
+        poll(waits, COUNT_OF(waits), (int)MINIMUM(left_ms, INT32_MAX));
+        if (waits[1].revents) {
+            ssize_t sent =
+                send(external->input, unsent.data, unsent.length, MSG_NOSIGNAL | MSG_DONTWAIT);
+            if (sent > 0)
+                unsent = (struct slice){unsent.data + sent, unsent.length - (size_t)sent};
+            else if (errno != EAGAIN && errno != EINTR)
+                unsent.length = 0;
+        }
+        size_t echoes = exchange->echoes;
+        if (waits[0].revents)
+            TRY(receive(external, exchange));
+        if (exchange->echoes > echoes)
+            last_answer_ms = now_ms();
+    }
+    return NULL;
+}
+
+struct error *external_resolve(struct external *external, const uint64_t *addresses, size_t count,
+                               frames_receiver *receiver, void *context)
+{
+    struct exchange exchange = {addresses, count, .receiver = receiver, .context = context};
+    SCOPED_BUFFER(questions);
+    for (size_t i = 0; i <= count; i++)
+        buffer_printf(&questions, "0x%llx\n", (unsigned long long)question(&exchange, i));
+    struct error *error = converse(external, &exchange, buffer_slice(&questions));
+    buffer_deinit(&exchange.answer);
+    free(exchange.frames.items);
+    return error;
+}
+
+static void ignore_frames(void *context, size_t index, source_frames *frames)
+{
+    (void)context;
+    (void)index;
+    (void)frames;
+}
+
+struct error *external_probe(const char *program)
+{
+    SCOPED_FREE char *binary = realpath(THIS_PROGRAM, NULL);
+    if (!binary)
+        return error_from_errno(errno, "cannot find", THIS_PROGRAM);
+    struct external *external;
+    TRY(external_start(program, binary, &external));
+    if (!getenv(PATIENCE_VARIABLE))
+        external->patience_seconds = PROBE_SECONDS;
+    struct error *error = external_resolve(external, &(uint64_t){1}, 1, ignore_frames, NULL);
+    external_stop(external);
+    return error;
+}

@@ -1,0 +1,31 @@
+/* An external addr2line, GNU's, LLVM's or elfutils', serving one binary over a pipe. */
+#ifndef KBLAME_SYMBOLIZE_EXTERNAL_H
+#define KBLAME_SYMBOLIZE_EXTERNAL_H
+
+#include "base/error.h"
+#include "symbolize/unit_table.h"
+
+struct external;
+
+/* `frames` and their texts last only for the call. */
+typedef void frames_receiver(void *context, size_t index, source_frames *frames);
+
+/* The program that `flag`, which may be NULL, or the environment asks for; else NULL. */
+const char *external_choose(const char *flag);
+
+/* Whether `program` runs and speaks the protocol. */
+MUST_USE struct error *external_probe(const char *program);
+
+MUST_USE struct error *external_start(const char *program, const char *binary,
+                                      struct external **out);
+/* Accepts NULL. */
+void external_stop(struct external *external);
+
+/* Answers arrive in order, with mangled names. After a failure only external_stop() is left. */
+MUST_USE struct error *external_resolve(struct external *external, const uint64_t *addresses,
+                                        size_t count, frames_receiver *receiver, void *context);
+
+/* Takes a hexadecimal number, with or without "0x". */
+bool parse_address(struct slice text, uint64_t *address);
+
+#endif
