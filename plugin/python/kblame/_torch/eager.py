@@ -30,7 +30,7 @@ _watched = False  # Whether a guard of Dynamo's may depend on the method.
 
 @functools.wraps(_original)
 def _call_impl(module: Any, /, *args: Any, **kwargs: Any) -> Any:
-    marker = _marker(module)
+    marker = _marker(module) if _profiling else None  # `Module.compile()` can hold on to us.
     if marker is None:
         return _original(module, *args, **kwargs)
     with Event(marker):
