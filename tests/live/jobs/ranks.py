@@ -26,6 +26,7 @@ def train():
 
 dist.init_process_group("gloo")
 # Buckets this small make Dynamo split the model into several graphs.
+dist._DEFAULT_FIRST_BUCKET_BYTES = 512
 model = torch.compile(torch.nn.parallel.DistributedDataParallel(Net(), bucket_cap_mb=0.0005))
 for function in (step, train):
     function()
