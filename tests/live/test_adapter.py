@@ -110,7 +110,8 @@ def test_another_compiler(tmp_path):
     program = tmp_path / "other_compiler"
     source = JOBS.parents[2] / "examples/other_compiler.c"
     (tmp_path / "libkblame_plugin.so.0").symlink_to(library)  # Its name in a CMake install.
-    run("cc", source, "-I", prefix / "include", library, f"-Wl,-rpath,{tmp_path}", "-o", program)
+    search = f"-Wl,-rpath,{library.parent}:{tmp_path}"
+    run("cc", source, "-I", prefix / "include", library, search, "-o", program)
     (tmp_path / "profile.json").write_text(run(program, tmp_path / "maps").stdout)
     assert blamed(launches(tmp_path / "profile.json", tmp_path / "maps")) == [
         ("model.toy:1", "mlp.up"),
