@@ -80,9 +80,12 @@ static void add_frame(struct session *session, frame_id id)
 
 static void add_answer(struct session *session, const struct native_address *address)
 {
-    if (session->addresses)
-        buffer_printf(&session->text, "0x%016llx%s", (unsigned long long)address->offset,
-                      session->pretty ? ": " : "\n");
+    if (session->addresses) {
+        buffer_add_text(&session->text, "0x");
+        for (int shift = 60; shift >= 0; shift -= 4)
+            buffer_add_char(&session->text, "0123456789abcdef"[address->offset >> shift & 15]);
+        buffer_add_text(&session->text, session->pretty ? ": " : "\n");
+    }
     for (struct stack stack = stack_get(&session->symbols, address->stack);;) {
         add_frame(session, stack.frame);
         if (!session->inlines || !stack.callers)

@@ -2,6 +2,13 @@
 
 #define CALL(function, ...) dwarf_succeeded(file, libdwarf.function(__VA_ARGS__, &file->error))
 
+/* Marks the offset of an entry in the file that dwz shares among binaries. */
+#define IN_SUPPLEMENT ((uint64_t)1 << 63)
+
+enum {
+    ORIGIN_LIMIT = 8
+};
+
 struct extent {
     Dwarf_Attribute low, high, list;
 };
@@ -181,8 +188,8 @@ static void take_attribute(struct dwarf_file *file, Dwarf_Attribute attribute,
     }
 }
 
-struct dwarf_entry dwarf_entry_read(struct dwarf_file *file, Dwarf_Die die, enum entry_use use,
-                                    range_array *ranges)
+static struct dwarf_entry read_entry(struct dwarf_file *file, Dwarf_Die die, bool is_root,
+                                     range_array *ranges)
 {
     struct dwarf_entry entry = {.line_program = NO_VALUE, .call_file = NO_VALUE};
     Dwarf_Attribute *attributes;
@@ -192,12 +199,65 @@ struct dwarf_entry dwarf_entry_read(struct dwarf_file *file, Dwarf_Die die, enum
     struct extent extent = {0};
     for (Dwarf_Signed i = 0; i < count; i++)
         take_attribute(file, attributes[i], &entry, &extent);
-    if (use == ENTRY_UNIT)
+    if (is_root)
         file->unit_base = address_of(file, extent.low);
-    if (ranges)
-        read_extent(file, die, extent, ranges);
+    entry.has_addresses = extent.low || extent.list;
+    read_extent(file, die, extent, ranges);
     for (Dwarf_Signed i = 0; i < count; i++)
         libdwarf.dwarf_dealloc(file->debug, attributes[i], DW_DLA_ATTR);
     libdwarf.dwarf_dealloc(file->debug, attributes, DW_DLA_LIST);
     return entry;
+}
+
+struct dwarf_entry dwarf_entry_read(struct dwarf_file *file, Dwarf_Die die, range_array *ranges)
+{
+    return read_entry(file, die, false, ranges);
+}
+
+struct dwarf_entry dwarf_entry_read_root(struct dwarf_file *file, Dwarf_Die die,
+                                         range_array *ranges)
+{
+    return read_entry(file, die, true, ranges);
+}
+
+static bool take_if_present(struct dwarf_file *file, Dwarf_Debug home, Dwarf_Die die,
+                            Dwarf_Half meaning, struct dwarf_entry *entry)
+{
+    Dwarf_Attribute attribute;
+    if (!CALL(dwarf_attr, die, meaning, &attribute))
+        return false;
+    take_attribute(file, attribute, entry, &(struct extent){0});
+    libdwarf.dwarf_dealloc(home, attribute, DW_DLA_ATTR);
+    return true;
+}
+
+/* Asks for single attributes, since listing them all costs an allocation each. */
+static struct dwarf_entry read_origin(struct dwarf_file *file, uint64_t origin)
+{
+    struct dwarf_entry entry = {0};
+    uint64_t shared = origin & IN_SUPPLEMENT;
+    Dwarf_Debug home = shared ? file->supplement : file->debug;
+    Dwarf_Die die;
+    if (!home || !CALL(dwarf_offdie_b, home, origin & ~shared, true, &die))
+        return entry;
+    bool is_old = file->unit_version < 4;
+    if (!take_if_present(file, home, die, DW_AT_linkage_name, &entry) &&
+        !(is_old && take_if_present(file, home, die, DW_AT_MIPS_linkage_name, &entry)) &&
+        !take_if_present(file, home, die, DW_AT_specification, &entry)) {
+        take_if_present(file, home, die, DW_AT_abstract_origin, &entry);
+        take_if_present(file, home, die, DW_AT_name, &entry);
+    }
+    libdwarf.dwarf_dealloc(home, die, DW_DLA_DIE);
+    entry.origin |= entry.origin ? shared : 0;
+    return entry;
+}
+
+const char *dwarf_entry_name(struct dwarf_file *file, struct dwarf_entry entry)
+{
+    const char *plain = entry.name;
+    for (int i = 0; !entry.linkage_name && entry.origin && i < ORIGIN_LIMIT; i++) {
+        entry = read_origin(file, entry.origin);
+        plain = plain ? plain : entry.name;
+    }
+    return entry.linkage_name ? entry.linkage_name : plain;
 }

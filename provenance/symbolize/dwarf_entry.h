@@ -5,9 +5,6 @@
 #include "symbolize/dwarf_library.h"
 #include "symbolize/steps.h"
 
-/* Marks the offset of an entry in the file that dwz shares among binaries. */
-#define IN_SUPPLEMENT ((uint64_t)1 << 63)
-
 struct dwarf_file {
     const struct elf *elf;
     Dwarf_Debug debug, supplement; // The latter may be NULL.
@@ -22,7 +19,7 @@ struct dwarf_entry {
     uint64_t origin;                          // The entry that it completes, or 0.
     uint64_t line_program;                    // NO_VALUE if absent.
     uint64_t call_file, call_line;
-    bool is_declaration;
+    bool is_declaration, has_addresses;
 };
 
 /* Takes a libdwarf status, noting a failure. */
@@ -32,15 +29,13 @@ static inline bool dwarf_succeeded(struct dwarf_file *file, int status)
     return status == DW_DLV_OK;
 }
 
-enum entry_use {
-    ENTRY_NAME,
-    ENTRY_SCOPE,
-    ENTRY_UNIT, // Also sets `unit_base`.
-};
+/* Append the entry's ranges, but not those of code that the linker dropped. */
+struct dwarf_entry dwarf_entry_read(struct dwarf_file *file, Dwarf_Die die, range_array *ranges);
+/* The same for a unit's first entry, which sets `unit_base`. */
+struct dwarf_entry dwarf_entry_read_root(struct dwarf_file *file, Dwarf_Die die,
+                                         range_array *ranges);
 
-/* Unless `ranges` is NULL, append the entry's. Those of code that the linker dropped are left
- * out. */
-struct dwarf_entry dwarf_entry_read(struct dwarf_file *file, Dwarf_Die die, enum entry_use use,
-                                    range_array *ranges);
+/* The linkage name of the entry or of one that it completes; else a plain name; else NULL. */
+const char *dwarf_entry_name(struct dwarf_file *file, struct dwarf_entry entry);
 
 #endif

@@ -23,7 +23,8 @@
     EACH(dwarf_formudata) EACH(dwarf_formstring) EACH(dwarf_global_formref)                        \
     EACH(dwarf_debug_addr_index_to_addr) EACH(dwarf_get_ranges_b) EACH(FREE_RANGES)                \
     EACH(dwarf_rnglists_get_rle_head) EACH(dwarf_get_rnglists_entry_fields_a)                      \
-    EACH(dwarf_dealloc_rnglists_head) EACH(dwarf_formsdata)
+    EACH(dwarf_dealloc_rnglists_head) EACH(dwarf_formsdata) EACH(dwarf_attr)                       \
+    EACH(dwarf_die_abbrev_code)
 // clang-format on
 
 struct libdwarf {

@@ -10,7 +10,15 @@
 
 enum {
     NESTING_LIMIT = 2048,
-    ORIGIN_LIMIT = 8,
+    SHAPE_LIMIT = 4096,
+};
+
+/* What the entries that share an abbreviation have in common. */
+enum shape {
+    SHAPE_UNKNOWN,
+    SHAPE_DECLARATION,
+    SHAPE_ABSTRACT,
+    SHAPE_CONCRETE,
 };
 
 struct dwarf_reader {
@@ -20,6 +28,7 @@ struct dwarf_reader {
 
     // About the current unit:
     const char *folder;
+    uint8_t shapes[SHAPE_LIMIT]; // By abbreviation.
     struct line_program program;
     range_array ranges;
     step_array lines, steps;
@@ -87,36 +96,13 @@ static uint32_t add_name(struct dwarf_reader *reader, const char *name)
     return offset;
 }
 
-/* A linkage name anywhere in the chain of origins says more than a plain one. */
-static const char *find_name(struct dwarf_reader *reader, struct dwarf_entry entry)
-{
-    const char *plain = entry.name;
-    for (int i = 0; !entry.linkage_name && entry.origin && i < ORIGIN_LIMIT; i++) {
-        uint64_t shared = entry.origin & IN_SUPPLEMENT;
-        struct dwarf_file home = reader->file;
-        home.debug = shared ? home.supplement : home.debug;
-        Dwarf_Die die;
-        if (!home.debug || !CALL(dwarf_offdie_b, home.debug, entry.origin & ~shared, true, &die))
-            break;
-        entry = dwarf_entry_read(&home, die, ENTRY_NAME, NULL);
-        libdwarf.dwarf_dealloc(home.debug, die, DW_DLA_DIE);
-        if (home.failed && !reader->file.failed) {
-            reader->file.failed = true;
-            reader->file.error = home.error;
-        }
-        entry.origin |= entry.origin ? shared : 0;
-        plain = plain ? plain : entry.name;
-    }
-    return entry.linkage_name ? entry.linkage_name : plain;
-}
-
 static uint32_t add_scope_name(struct dwarf_reader *reader, struct dwarf_entry entry)
 {
     if (entry.name || entry.linkage_name)
-        return add_name(reader, find_name(reader, entry));
+        return add_name(reader, dwarf_entry_name(&reader->file, entry));
     uint32_t name = table_get(&reader->names_by_origin, entry.origin);
     if (name == NONE) {
-        name = add_name(reader, find_name(reader, entry));
+        name = add_name(reader, dwarf_entry_name(&reader->file, entry));
         table_put(&reader->names_by_origin, entry.origin, name);
     }
     return name;
@@ -127,11 +113,19 @@ static bool enter_scope(struct dwarf_reader *reader, Dwarf_Die die, bool inlined
                         struct place *place)
 {
     size_t first = reader->ranges.count;
-    struct dwarf_entry entry = dwarf_entry_read(&reader->file, die, ENTRY_SCOPE, &reader->ranges);
+    uint64_t code = (uint64_t)libdwarf.dwarf_die_abbrev_code(die);
+    uint8_t uncounted = SHAPE_UNKNOWN;
+    uint8_t *shape = code < SHAPE_LIMIT ? &reader->shapes[code] : &uncounted;
+    struct dwarf_entry entry = {0};
+    if (*shape == SHAPE_UNKNOWN || *shape == SHAPE_CONCRETE) {
+        entry = dwarf_entry_read(&reader->file, die, &reader->ranges);
+        *shape = entry.is_declaration ? SHAPE_DECLARATION : SHAPE_ABSTRACT;
+        *shape = entry.has_addresses ? SHAPE_CONCRETE : *shape;
+    }
     place->in_function = true;
     if (reader->ranges.count == first) {
         place->scope = NONE;
-        return !inlined && !entry.is_declaration;
+        return !inlined && *shape != SHAPE_DECLARATION;
     }
     ARRAY_PUSH(reader->scopes, (struct scope){.name = add_scope_name(reader, entry),
                                               .caller = inlined ? place->scope : NONE,
@@ -212,7 +206,9 @@ static struct error *read_unit(struct dwarf_reader *reader, uint64_t unit, struc
     Dwarf_Die root;
     if (!seek_unit(reader, unit) || !CALL(dwarf_siblingof_b, reader->file.debug, NULL, true, &root))
         return error_new("there is no such unit");
-    struct dwarf_entry entry = dwarf_entry_read(&reader->file, root, ENTRY_UNIT, NULL);
+    struct dwarf_entry entry = dwarf_entry_read_root(&reader->file, root, &reader->ranges);
+    reader->ranges.count = 0;
+    memset(reader->shapes, SHAPE_UNKNOWN, sizeof(reader->shapes));
     reader->folder = entry.folder ? entry.folder : "";
     reader->lines.count = reader->scopes.count = reader->paths.count = reader->text.length = 0;
     buffer_add_char(&reader->text, '\0');
@@ -245,7 +241,7 @@ static struct error *read_index(struct dwarf_reader *reader, struct buffer *resu
         if (!CALL(dwarf_siblingof_b, reader->file.debug, NULL, true, &root))
             continue;
         size_t first = reader->ranges.count;
-        dwarf_entry_read(&reader->file, root, ENTRY_UNIT, &reader->ranges);
+        dwarf_entry_read_root(&reader->file, root, &reader->ranges);
         drop_die(reader, root);
         for (size_t i = first; i < reader->ranges.count; i++) {
             reader->ranges.items[i].value = reader->unit;

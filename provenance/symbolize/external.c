@@ -185,7 +185,7 @@ static void deliver(struct exchange *exchange)
         ARRAY_PUSH(exchange->frames, parse_frame(function, place));
         function = next;
     }
-    exchange->receiver(exchange->context, exchange->echoes - 1, &exchange->frames);
+    exchange->receiver(exchange->context, &exchange->frames);
 }
 
 static uint64_t question(const struct exchange *exchange, size_t index)
@@ -284,10 +284,9 @@ struct error *external_resolve(struct external *external, const uint64_t *addres
     return error;
 }
 
-static void ignore_frames(void *context, size_t index, source_frames *frames)
+static void ignore_frames(void *context, source_frames *frames)
 {
     (void)context;
-    (void)index;
     (void)frames;
 }
 

@@ -8,7 +8,7 @@
 struct external;
 
 /* `frames` and their texts last only for the call. */
-typedef void frames_receiver(void *context, size_t index, source_frames *frames);
+typedef void frames_receiver(void *context, source_frames *frames);
 
 /* The program that `flag`, which may be NULL, or the environment asks for; else NULL. */
 const char *external_choose(const char *flag);

@@ -8,10 +8,27 @@ void steps_add(step_array *steps, uint64_t address, uint64_t value)
         ARRAY_PUSH(*steps, (struct step){address, value});
 }
 
-static int compare_starts(const void *first, const void *second)
+/* A radix sort, since with a warm cache qsort() would be the slowest part. */
+void steps_sort(step_array *steps)
 {
-    const struct range *a = first, *b = second;
-    return COMPARE(a->start, b->start);
+    uint64_t differing = 0;
+    ARRAY_EACH(step, *steps)
+        differing |= step->address ^ steps->items[0].address;
+    step_array sorted = {.count = steps->count};
+    ARRAY_RESERVE(sorted, steps->count);
+    for (unsigned shift = 0; shift < 64 && differing >> shift; shift += 8) {
+        size_t places[UINT8_MAX + 2] = {0};
+        ARRAY_EACH(step, *steps)
+            places[(step->address >> shift & UINT8_MAX) + 1]++;
+        for (size_t digit = 1; digit <= UINT8_MAX; digit++)
+            places[digit] += places[digit - 1];
+        ARRAY_EACH(step, *steps)
+            sorted.items[places[step->address >> shift & UINT8_MAX]++] = *step;
+        step_array spare = *steps;
+        *steps = sorted;
+        sorted = spare;
+    }
+    free(sorted.items);
 }
 
 static void heap_push(range_array *heap, struct range range)
@@ -36,21 +53,25 @@ static void heap_pop(range_array *heap)
     heap->items[place] = last;
 }
 
-void steps_from_ranges(range_array *ranges, step_array *steps)
+void steps_from_ranges(const range_array *ranges, step_array *steps)
 {
-    ARRAY_SORT(*ranges, compare_starts);
+    step_array starts = {0};
+    for (size_t i = 0; i < ranges->count; i++)
+        ARRAY_PUSH(starts, (struct step){ranges->items[i].start, i});
+    steps_sort(&starts);
     range_array open = {0};
-    for (size_t next = 0; next < ranges->count || open.count;) {
-        uint64_t address = next < ranges->count ? ranges->items[next].start : UINT64_MAX;
+    for (size_t next = 0; next < starts.count || open.count;) {
+        uint64_t address = next < starts.count ? starts.items[next].address : UINT64_MAX;
         if (open.count)
             address = MINIMUM(address, open.items[0].end);
-        while (next < ranges->count && ranges->items[next].start == address)
-            heap_push(&open, ranges->items[next++]);
+        while (next < starts.count && starts.items[next].address == address)
+            heap_push(&open, ranges->items[starts.items[next++].value]);
         while (open.count && open.items[0].end <= address)
             heap_pop(&open);
         steps_add(steps, address, open.count ? open.items[0].value : NO_VALUE);
     }
     free(open.items);
+    free(starts.items);
 }
 
 uint64_t steps_find(struct step_list steps, uint64_t address)

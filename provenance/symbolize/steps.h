@@ -25,8 +25,9 @@ typedef ARRAY(struct range) range_array;
 
 /* Replaces the steps at or after `address`. */
 void steps_add(step_array *steps, uint64_t address, uint64_t value);
-/* Reorders `ranges`. */
-void steps_from_ranges(range_array *ranges, step_array *steps);
+/* By address, keeping the order of equals. */
+void steps_sort(step_array *steps);
+void steps_from_ranges(const range_array *ranges, step_array *steps);
 /* NO_VALUE before the first step. */
 uint64_t steps_find(struct step_list steps, uint64_t address);
 

@@ -2,21 +2,12 @@
 
 #include "symbolize/cursor.h"
 
-/* Of several names for one address, the last in this order is used: the largest, and then the
- * latest in the table, where global names follow local ones. */
-static int compare_symbols(const void *first, const void *second)
-{
-    const struct range *a = first, *b = second;
-    if (a->start != b->start)
-        return COMPARE(a->start, b->start);
-    return a->end != b->end ? COMPARE(a->end, b->end) : COMPARE(a->rank, b->rank);
-}
-
-static bool names_code(const struct elf *elf, const Elf64_Sym *symbol, const char *name)
+static bool names_code(const struct elf *elf, const Elf64_Sym *symbol, struct slice names)
 {
     int type = ELF64_ST_TYPE(symbol->st_info);
-    bool is_label = type == STT_NOTYPE && name[0] != '$'; // Arm marks code and data with "$x".
-    return (type == STT_FUNC || type == STT_GNU_IFUNC || is_label) && name[0] &&
+    // Arm marks code and data with labels such as "$x".
+    bool is_label = type == STT_NOTYPE && !strchr("$", *string_at(names, symbol->st_name));
+    return (type == STT_FUNC || type == STT_GNU_IFUNC || is_label) &&
            symbol->st_shndx != SHN_UNDEF && symbol->st_shndx != SHN_ABS &&
            elf_code_at(elf, symbol->st_value);
 }
@@ -28,27 +19,30 @@ void symbol_table_init(struct symbol_table *table, const struct elf *elf)
     if (!section)
         return;
     table->names = elf_section_at(elf, section->header.sh_link);
-    range_array symbols = {0};
+    step_array order = {0}; // Of the symbols' places in the section.
     struct cursor cursor = cursor_over(section->stored);
-    for (Elf64_Sym symbol; cursor_copy(&cursor, &symbol, sizeof(symbol));) {
+    Elf64_Sym symbol;
+    for (size_t place = 0; cursor_copy(&cursor, &symbol, sizeof(symbol)); place += sizeof(symbol)) {
         // Only a full table shows where a symbol without a size ends: at the next one.
-        if ((full || symbol.st_size) &&
-            names_code(elf, &symbol, string_at(table->names, symbol.st_name)))
-            ARRAY_PUSH(symbols, (struct range){symbol.st_value, symbol.st_value + symbol.st_size,
-                                               symbol.st_name, symbols.count});
+        if ((full || symbol.st_size) && names_code(elf, &symbol, table->names))
+            ARRAY_PUSH(order, (struct step){symbol.st_value, place});
     }
-    ARRAY_SORT(symbols, compare_symbols);
-    uint64_t covered = 0;
-    ARRAY_EACH(symbol, symbols) {
-        bool sized = symbol->end > symbol->start;
-        if (!sized && symbol->start < covered)
-            continue; // A label inside a function.
-        covered = symbol->end;
-        steps_add(&table->steps, symbol->start, symbol->value);
-        steps_add(&table->steps, sized ? symbol->end : elf_code_at(elf, symbol->start)->end,
+    steps_sort(&order);
+    Elf64_Sym last = {0};
+    ARRAY_EACH(entry, order) {
+        memcpy(&symbol, section->stored.data + entry->value, sizeof(symbol));
+        bool is_inner_label = !symbol.st_size && symbol.st_value - last.st_value < last.st_size;
+        // Of equal aliases the last wins, since global names follow local ones.
+        if (is_inner_label || (symbol.st_value == last.st_value && symbol.st_size < last.st_size))
+            continue;
+        steps_add(&table->steps, symbol.st_value, symbol.st_name);
+        steps_add(&table->steps,
+                  symbol.st_size ? symbol.st_value + symbol.st_size
+                                 : elf_code_at(elf, symbol.st_value)->end,
                   NO_VALUE);
+        last = symbol;
     }
-    free(symbols.items);
+    free(order.items);
 }
 
 void symbol_table_deinit(struct symbol_table *table)

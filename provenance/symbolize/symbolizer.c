@@ -40,14 +40,21 @@ struct symbolizer {
     ARRAY(struct binary *) binaries; // By id in `binary_keys`, less 1.
 };
 
+struct known_frame {
+    struct source_frame source;
+    struct frame frame;
+    stack_id stack;
+};
+
 /* The addresses of one batch that lie in one binary. */
 struct request {
     struct symbolizer *symbolizer;
     struct binary *binary;
     struct native_address *addresses;
-    index_array places; // In `addresses`.
-    ARRAY(uint64_t) offsets;
+    step_array places; // From offsets to indexes in `addresses`.
+    uint64_t *offsets;
     size_t answered;
+    ARRAY(struct known_frame) previous; // Outermost first. Neighbours share most of theirs.
 };
 
 struct error *symbolizer_probe(const struct symbolizer_options *options)
@@ -174,28 +181,42 @@ static text_id name_function(struct request *request, struct source_frame source
     return text_intern_string(symbolizer->symbols, place);
 }
 
-/* A frames_receiver. */
-static void answer(void *context, size_t index, source_frames *frames)
+/* Texts are recognized by their addresses. */
+static void answer(struct request *request, source_frames *frames)
 {
-    struct request *request = context;
     const struct binary *binary = request->binary;
     struct symbols *symbols = request->symbolizer->symbols;
-    struct native_address *address = &request->addresses[request->places.items[index]];
-    request->answered = index + 1;
-    address->stack = 0;
-    if (binary->elf && !elf_code_at(binary->elf, address->offset))
-        return;
+    struct step place = request->places.items[request->answered++];
     if (!frames->count)
         ARRAY_PUSH(*frames, (struct source_frame){"", "", 0});
-    for (size_t i = frames->count; i--;) {
-        struct source_frame source = frames->items[i];
-        struct frame frame = {
-            .file = text_intern_string(symbols, *source.file ? source.file : binary->path),
-            .function = name_function(request, source, address->offset),
-            .line = *source.file ? source.line : 0,
-        };
-        address->stack = stack_push(symbols, address->stack, frame_intern(symbols, frame));
+    if (binary->elf && !elf_code_at(binary->elf, place.address))
+        frames->count = 0;
+    stack_id stack = 0;
+    bool changed = false;
+    for (size_t depth = 0; depth < frames->count; depth++) {
+        if (depth == request->previous.count)
+            ARRAY_PUSH(request->previous, (struct known_frame){0});
+        struct known_frame *known = &request->previous.items[depth];
+        struct source_frame source = frames->items[frames->count - 1 - depth];
+        struct frame frame = known->frame;
+        if (source.file != known->source.file)
+            frame.file = text_intern_string(symbols, *source.file ? source.file : binary->path);
+        if (source.function != known->source.function || !*source.function)
+            frame.function = name_function(request, source, place.address);
+        frame.line = *source.file ? source.line : 0;
+        changed |= !known->stack || memcmp(&frame, &known->frame, sizeof(frame)) != 0;
+        stack = changed ? stack_push(symbols, stack, frame_intern(symbols, frame)) : known->stack;
+        *known = (struct known_frame){source, frame, stack};
     }
+    request->previous.count = frames->count;
+    request->addresses[place.value].stack = stack;
+}
+
+static void receive_external(void *context, source_frames *frames)
+{
+    struct request *request = context;
+    answer(request, frames);
+    request->previous.count = 0; // Its texts are gone.
 }
 
 static void ask_external(struct request *request, struct warnings *warnings)
@@ -206,8 +227,8 @@ static void ask_external(struct request *request, struct warnings *warnings)
     struct error *error =
         binary->external ? NULL : external_start(symbolizer->addr2line, path, &binary->external);
     if (!error)
-        error = external_resolve(binary->external, request->offsets.items, request->offsets.count,
-                                 answer, request);
+        error = external_resolve(binary->external, request->offsets, request->places.count,
+                                 receive_external, request);
     if (!error)
         return;
     warn(warnings, "%s, on %s; kblame's own reader takes over", error->message, path);
@@ -220,18 +241,22 @@ static void ask_external(struct request *request, struct warnings *warnings)
 static void resolve_request(struct request *request, struct warnings *warnings)
 {
     struct binary *binary = request->binary;
+    steps_sort(&request->places);
+    request->offsets = reallocate(NULL, request->places.count, sizeof(*request->offsets));
+    for (size_t i = 0; i < request->places.count; i++)
+        request->offsets[i] = request->places.items[i].address;
     if (binary->elf && !binary->has_sources)
         find_sources(request->symbolizer, binary, warnings);
     if (binary->elf && request->symbolizer->addr2line)
         ask_external(request, warnings);
-    const size_t first = request->answered, count = request->offsets.count;
+    const size_t first = request->answered, count = request->places.count;
     struct error *error = NULL;
     if (binary->debug_info && first < count)
-        error = debug_info_fetch(binary->debug_info, request->offsets.items + first, count - first);
+        error = debug_info_fetch(binary->debug_info, request->offsets + first, count - first);
     report(binary, error, warnings);
     source_frames frames = {0};
     for (size_t i = first; i < count; i++) {
-        uint64_t offset = request->offsets.items[i];
+        uint64_t offset = request->offsets[i];
         frames.count = 0;
         if (binary->debug_info)
             debug_info_find(binary->debug_info, offset, &frames);
@@ -241,7 +266,7 @@ static void resolve_request(struct request *request, struct warnings *warnings)
         const char *symbol = symbol_table_find(&binary->symbol_table, offset);
         if (*symbol)
             ARRAY_LAST(frames).function = symbol;
-        answer(request, i, &frames);
+        answer(request, &frames);
     }
     free(frames.items);
 }
@@ -259,17 +284,17 @@ void symbolizer_resolve(struct symbolizer *symbolizer, struct native_address *ad
             ARRAY_PUSH(requests,
                        (struct request){symbolizer, symbolizer->binaries.items[requests.count],
                                         .addresses = addresses});
-        ARRAY_PUSH(requests.items[index].places, (uint32_t)i);
-        ARRAY_PUSH(requests.items[index].offsets, addresses[i].offset);
+        ARRAY_PUSH(requests.items[index].places, (struct step){addresses[i].offset, i});
     }
     ARRAY_EACH(request, requests) {
-        if (request->offsets.count)
+        if (request->places.count)
             resolve_request(request, warnings);
         // A job has hundreds of libraries, too many to keep workers for.
         if (request->binary->debug_info && requests.count > 1)
             debug_info_rest(request->binary->debug_info);
         free(request->places.items);
-        free(request->offsets.items);
+        free(request->offsets);
+        free(request->previous.items);
     }
     free(requests.items);
 }
