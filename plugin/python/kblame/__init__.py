@@ -4,7 +4,23 @@ from __future__ import annotations
 
 import os
 
-__all__ = ["enable"]
+TYPE_CHECKING = False  # Importing `typing` would slow the start of every job.
+if TYPE_CHECKING:
+    from ._command import Error
+    from ._handler import trace_handler
+    from ._reports import diff, report, summarize
+else:
+
+    def __getattr__(name: str) -> object:
+        """Load the rest of the API when it is first used."""
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        from . import _command, _handler, _reports
+
+        return (vars(_command) | vars(_handler) | vars(_reports))[name]
+
+
+__all__ = ["Error", "diff", "enable", "report", "summarize", "trace_handler"]
 
 
 def enable(directory: str | os.PathLike[str]) -> None:

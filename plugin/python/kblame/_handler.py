@@ -1,0 +1,69 @@
+"""A handler for `torch.profiler`'s `on_trace_ready`."""
+
+from __future__ import annotations
+
+import functools
+import os
+import shutil
+import socket
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from . import _command, _output, enable
+from ._warnings import guarded, warn_once
+
+
+def _write_whole(target: Path, write: Callable[[str], object]) -> None:
+    """A report that runs meanwhile passes over hidden files."""
+    hidden = target.with_name(f".{target.name}")
+    try:
+        write(str(hidden))
+        hidden.replace(target)
+    finally:
+        hidden.unlink(missing_ok=True)
+
+
+def _gather_maps(folder: Path) -> None:
+    """Under `kblame run` the maps go elsewhere, and `folder` should be enough by itself."""
+    recorded = Path(_output.directory())
+    if not recorded.is_dir() or recorded.samefile(folder):
+        return
+    for ending in (".kbmap", "-*.kbmap"):
+        for path in recorded.glob(f"kblame-*-{os.getpid()}{ending}"):
+            _write_whole(folder / path.name, functools.partial(shutil.copyfile, path))
+
+
+def trace_handler(
+    dir_name: str | os.PathLike[str],
+    worker_name: str | None = None,
+    use_gzip: bool = False,
+    *,
+    formats: Sequence[str] = (".pftrace",),
+) -> Callable[[Any], None]:
+    """Take the place of `torch.profiler.tensorboard_trace_handler`.
+
+    The profile is saved as that handler saves it, beside the map and one annotated file per
+    ending in `formats`, so that `kblame report dir_name` needs nothing else. Graphs are recorded
+    from this call on: make it before the model first runs, or use `kblame run`.
+    """
+    folder = Path(dir_name).absolute()
+    if not _output.directory():
+        enable(folder)
+
+    @guarded("a profile was not saved or not annotated")
+    def handle(profiler: Any) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        stem = f"{worker_name or f'{socket.gethostname()}_{os.getpid()}'}.{time.time_ns()}"
+        profile = folder / f"{stem}.pt.trace.json{'.gz' * use_gzip}"
+        _write_whole(profile, profiler.export_chrome_trace)
+        _gather_maps(folder)
+        if not formats:
+            return
+        maps = [f"--map={folder}"] if any(folder.glob("*.kbmap")) else []
+        outputs = [f"--output={folder / stem}.kblame{ending}" for ending in formats]
+        for message in _command.run(["merge", str(profile), *maps, *outputs]).messages:
+            warn_once("about a saved profile", message)
+
+    return handle

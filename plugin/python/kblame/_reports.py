@@ -1,0 +1,168 @@
+"""`report`, `diff` and `summarize` for Python."""
+
+from __future__ import annotations
+
+import json
+import os
+import tempfile
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Executor, as_completed
+from pathlib import Path
+from typing import Any, Literal, TypeAlias
+
+from ._command import Error, Outcome, run
+
+_Path: TypeAlias = "str | os.PathLike[str]"
+_Input: TypeAlias = "_Path | bytes"
+_Paths: TypeAlias = "_Path | Iterable[_Path]"
+_Numbers: TypeAlias = "int | Iterable[int] | None"
+_Phase: TypeAlias = Literal["forward", "backward", "optimizer"]
+_Rows: TypeAlias = list[dict[str, Any]]
+
+
+def _map_flags(flag: str, maps: _Paths) -> list[str]:
+    paths = [maps] if isinstance(maps, str | os.PathLike) else maps
+    return [f"{flag}={os.path.abspath(path)}" for path in paths]
+
+
+def _view_flags(
+    by: str, fold: bool, step: _Numbers, rank: _Numbers, phase: _Phase | None, name: str | None
+) -> list[str]:
+    values = {"format": "json", "by": by, "phase": phase, "name": name}
+    for key, numbers in {"step": step, "rank": rank}.items():
+        if numbers is not None:
+            values[key] = ",".join(
+                map(str, numbers if isinstance(numbers, Iterable) else [numbers])
+            )
+    flags = [f"--{key}={value}" for key, value in values.items() if value is not None]
+    return flags + ["--fold"] * fold
+
+
+def _as_paths(inputs: Iterable[_Input], folder: str) -> list[str]:
+    """Summaries go to files in `folder`. No path that comes back can be taken for a flag."""
+    paths = []
+    for number, each in enumerate(inputs):
+        if isinstance(each, bytes):
+            paths.append(os.path.join(folder, f"{number}.kbsum"))
+            Path(paths[-1]).write_bytes(each)
+        else:
+            paths.append(os.path.abspath(each))
+    return paths
+
+
+def _summarize(paths: Sequence[str], flags: Sequence[str]) -> Outcome:
+    with tempfile.TemporaryDirectory(prefix="kblame-") as folder:
+        target = Path(folder, "all.kbsum")
+        return run(["summarize", *paths, *flags, f"--output={target}"], target)
+
+
+def _tasks(paths: Iterable[str], flags: list[str]) -> Iterator[tuple[str, list[str]]]:
+    """One per profile of a folder that is seen from here; any other path is left to a worker."""
+    for path in paths:
+        if os.path.isdir(path):
+            for listed in json.loads(run(["summarize", "--list", path]).output):
+                yield listed["path"], [*flags, "--maps-beside"]
+        else:
+            yield path, flags
+
+
+def _scatter(
+    inputs: Sequence[_Input], flags: list[str], executor: Executor, messages: list[str]
+) -> list[bytes]:
+    summaries = [each for each in inputs if isinstance(each, bytes)]
+    paths = [os.path.abspath(each) for each in inputs if not isinstance(each, bytes)]
+    futures = {executor.submit(_summarize, [path], own): path for path, own in _tasks(paths, flags)}
+    for future in as_completed(futures):
+        try:
+            outcome = future.result()
+        except Exception as error:  # A lost worker too: the other ranks are still worth having.
+            messages.append(f"{futures[future]} is left out: {error}")
+        else:
+            summaries.append(outcome.output)
+            messages += outcome.messages
+    if futures and not summaries:
+        raise Error("\n".join(sorted(messages)))
+    return summaries
+
+
+def _warn(messages: Iterable[str]) -> None:
+    for message in messages:
+        warnings.warn(f"kblame: {message}", stacklevel=3)
+
+
+def summarize(
+    *inputs: _Input,
+    maps: _Paths = (),
+    options: Sequence[str] = (),
+    executor: Executor | None = None,
+) -> bytes:
+    """Reduce profiles to one small summary, which serves as an input wherever they do.
+
+    An input is a profile, a folder, or a summary as a file or as bytes. `options` are further
+    flags for reading profiles, such as `["--focus", "mymodel/"]`. With an `executor`, each
+    profile is read by a task of its own.
+    """
+    flags = [*_map_flags("--map", maps), *options]
+    messages: list[str] = []
+    if executor:
+        inputs, flags = tuple(_scatter(inputs, flags, executor, messages)), []
+    with tempfile.TemporaryDirectory(prefix="kblame-") as folder:
+        outcome = _summarize(_as_paths(inputs, folder), flags)
+    _warn(messages + outcome.messages)
+    return outcome.output
+
+
+def report(
+    *inputs: _Input,
+    by: Literal["line", "module", "kernel", "phase", "step", "rank", "launch"] = "line",
+    maps: _Paths = (),
+    fold: bool = False,
+    step: _Numbers = None,
+    rank: _Numbers = None,
+    phase: _Phase | None = None,
+    name: str | None = None,
+    options: Sequence[str] = (),
+    executor: Executor | None = None,
+) -> _Rows:
+    """The rows of `kblame report`, as `pandas.DataFrame` takes them.
+
+    An input that cannot be read gives a warning, or raises `Error` if no other can.
+    See `summarize` for `inputs`, `options` and `executor`.
+    """
+    flags = [*_map_flags("--map", maps), *options]
+    messages: list[str] = []
+    if executor and by == "launch":
+        raise ValueError('by="launch" takes no executor, since summaries keep no launches')
+    if executor:
+        inputs, flags = tuple(_scatter(inputs, flags, executor, messages)), []
+    flags += _view_flags(by, fold, step, rank, phase, name)
+    with tempfile.TemporaryDirectory(prefix="kblame-") as folder:
+        outcome = run(["report", *_as_paths(inputs, folder), *flags])
+    _warn(messages + outcome.messages)
+    rows: _Rows = json.loads(outcome.output)
+    return rows
+
+
+def diff(
+    old: _Input,
+    new: _Input,
+    *,
+    by: Literal["line", "module", "kernel", "phase"] = "module",
+    old_maps: _Paths = (),
+    new_maps: _Paths = (),
+    fold: bool = False,
+    step: _Numbers = None,
+    rank: _Numbers = None,
+    phase: _Phase | None = None,
+    name: str | None = None,
+    options: Sequence[str] = (),
+) -> _Rows:
+    """The rows of `kblame diff`: the time per step in both runs, its noise and a verdict."""
+    flags = [*_map_flags("--old-map", old_maps), *_map_flags("--new-map", new_maps), *options]
+    flags += _view_flags(by, fold, step, rank, phase, name)
+    with tempfile.TemporaryDirectory(prefix="kblame-") as folder:
+        outcome = run(["diff", *_as_paths([old, new], folder), *flags])
+    _warn(outcome.messages)
+    rows: _Rows = json.loads(outcome.output)
+    return rows
