@@ -4,7 +4,8 @@
 usage: plugin_cost.py [--rounds N]      with kblame and PyTorch installed
 
 Compile time is the CPU time of whole jobs and their children, from after `import torch` to the end
-of the first training step. Jobs with and without the plugin alternate. There are three states:
+of the first training step. A job with the plugin and one without share one core at the same time,
+so that both meet the same noise. There are three states:
   cold     empty caches
   kernels  the C++ kernels are built, but Dynamo, AOTAutograd and Inductor do all their work
   warm     every cache hits, so that the plugin's share is at its largest
@@ -20,6 +21,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 LAYERS = 4
@@ -59,7 +61,6 @@ def time_steps() -> tuple[float, float]:
     import torch
     from torch._inductor.output_code import CompiledFxGraph
 
-    torch.set_num_threads(1)
     step = training_step()
     step()
     hooked = CompiledFxGraph.__call__
@@ -85,30 +86,42 @@ def job(task: str, cache: Path, plugin: bool, **variables: str) -> list[float]:
     return [float(word) for word in done.stdout.split()]
 
 
+def compile_pair(*caches: Path, tag: str = "") -> list[float]:
+    """Seconds without the plugin, and with it."""
+
+    def seconds(cache: Path, plugin: bool) -> float:
+        return job("compile", cache, plugin, TORCH_COMPILE_CACHE_KEY_TAG=tag)[0]
+
+    with ThreadPoolExecutor() as pool:
+        return list(pool.map(seconds, caches, (False, True)))
+
+
 def show(name: str, without: float, with_plugin: float, unit: str) -> None:
     change = with_plugin / without - 1
     print(f"{name:18}{without:9.3f} {unit:3}{with_plugin:9.3f} {unit:3}{change:+8.1%}", flush=True)
 
 
 def compare(folder: Path, rounds: int) -> None:
+    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     print(f"{'':18}{'without':>13}{'with':>13}{'change':>8}")
-    job("compile", folder / "shared", plugin=False)  # Precompiled headers outlive a cache folder.
-    job("compile", folder / "shared", plugin=True)
+    shared = folder / "shared"
+    compile_pair(shared, shared)  # Also builds the precompiled header, which outlives a cache.
     for state in ("cold", "kernels", "warm"):
-        seconds: dict[bool, list[float]] = {False: [], True: []}
-        for turn in range(2 * rounds):
-            plugin = bool((turn + 1) // 2 % 2)
-            cache = folder / (f"cold-{turn}" if state == "cold" else "shared")
-            tag = {"TORCH_COMPILE_CACHE_KEY_TAG": str(turn)} if state == "kernels" else {}
-            seconds[plugin] += job("compile", cache, plugin, **tag)
-        show(f"compile, {state}", min(seconds[False]), min(seconds[True]), "s")
-    without, with_plugin = job("step", folder / "shared", plugin=True)
+        pairs = [
+            compile_pair(folder / f"{turn}-without", folder / f"{turn}-with")
+            if state == "cold"
+            else compile_pair(shared, shared, tag=str(turn) if state == "kernels" else "")
+            for turn in range(rounds)
+        ]
+        without, with_plugin = map(statistics.mean, zip(*pairs, strict=True))
+        show(f"compile, {state}", without, with_plugin, "s")
+    without, with_plugin = job("step", shared, plugin=True)
     show("step", without * 1e3, with_plugin * 1e3, "ms")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--rounds", type=int, default=4, help="jobs a side; the fastest counts")
+    parser.add_argument("--rounds", type=int, default=3, help="pairs of jobs for each state")
     parser.add_argument("--job", choices=("compile", "step"), help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.job == "compile":
