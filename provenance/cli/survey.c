@@ -17,7 +17,7 @@ struct reading {
     struct survey_visitor visitor;
     pthread_mutex_t lock; // Guards the visitor, the messages and what follows.
     size_t started, finished, visited;
-    struct error *last_error; // Set if every input failed.
+    struct error *last_error; // Set if every input failed before giving anything.
 };
 
 static bool take_phases(struct filter *filter, const char *value)
@@ -131,7 +131,7 @@ static void *read_inputs(void *context)
         struct error *error = read_input(reading, path, &warnings);
         pthread_mutex_lock(&reading->lock);
         print_warnings(&warnings);
-        if (error && ++reading->survey->unread == paths->list.count)
+        if (error && ++reading->survey->unread == paths->list.count && !reading->visited)
             reading->last_error = error;
         else if (error)
             conclude(error);
@@ -173,9 +173,10 @@ struct error *survey_read(struct survey *survey, struct survey_visitor visitor)
 
 struct error *survey_outcome(const struct survey *survey)
 {
-    return survey->unread ? error_new("%zu of %zu profiles could not be read, and are left out",
-                                      survey->unread, survey->inputs.profiles.list.count)
-                          : NULL;
+    return survey->unread
+               ? error_new("%zu of %zu inputs could not be read, and the result lacks them",
+                           survey->unread, survey->inputs.profiles.list.count)
+               : NULL;
 }
 
 void survey_deinit(struct survey *survey)

@@ -308,10 +308,14 @@ static void print_closing(struct lister *lister, size_t shown_files)
         return;
     }
     lister->line.length = 0;
-    place_describe(listing->lines, hottest->place, &lister->line);
-    print_wrapped(listing->file, listing->width, "Hottest, at %.1f%%: %s  %s",
-                  100 * share_of(lister, hottest->time.value),
-                  groups_text(listing->lines, hottest->name).data, buffer_terminate(&lister->line));
+    buffer_printf(&lister->line,
+                  "Hottest, at %.1f%%: ", 100 * share_of(lister, hottest->time.value));
+    end_line(lister, groups_text(listing->lines, hottest->name), COLUMN_PATH, true);
+    SCOPED_BUFFER(code);
+    place_describe(listing->lines, hottest->place, &code);
+    lister->line.length = 0;
+    buffer_printf(&lister->line, "%*s", TAB_WIDTH, "");
+    end_line(lister, buffer_slice(&code), COLUMN_TEXT, true);
     int64_t unattributed_ns = groups_find(listing->lines, slice_of(UNATTRIBUTED))->time.value;
     if (unattributed_ns)
         print_wrapped(listing->file, listing->width, "%.1f%% of the time has no line",

@@ -1,0 +1,89 @@
+import json
+import multiprocessing
+import subprocess
+import sys
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+import traces
+from small_runs import save_run
+
+kblame = pytest.importorskip("kblame", reason="the Python package is not installed")
+
+
+@pytest.fixture
+def job():
+    for rank in range(4):
+        save_run("job", {"up": 300 if rank == 2 else 100}, {}, rank=rank)
+    return Path("job")
+
+
+@contextmanager
+def dask_executor():
+    distributed = pytest.importorskip("distributed")
+    settings = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    settings["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0"}
+    with (
+        distributed.LocalCluster(n_workers=2, **settings) as cluster,
+        distributed.Client(cluster) as client,
+    ):
+        yield client.get_executor(pure=False)
+
+
+def process_executor():
+    return ProcessPoolExecutor(2, multiprocessing.get_context("spawn"))
+
+
+def test_rows_are_the_command_s_and_suit_pandas(job):
+    pandas = pytest.importorskip("pandas")
+    rows = kblame.report(job, by="module", fold=True, step=1, rank=range(1, 3), phase="forward")
+    flags = "--fold", "--step=1", "--rank=1,2", "--phase=forward", "--format=json"
+    assert rows == json.loads(traces.kblame("report", job, *flags).stdout)
+    frame = pandas.DataFrame(rows).set_index("module")
+    assert frame.loc["blocks.*.up", ["calls", "time_us", "straggler"]].tolist() == [4, 800, 2]
+    assert pandas.DataFrame(kblame.report(job, by="launch")).dur_us.sum() == 8 * 360 + 400
+
+
+@pytest.mark.parametrize("make_executor", [ThreadPoolExecutor, process_executor, dask_executor])
+def test_any_executor_gives_the_same_rows_and_survives_a_bad_rank(job, make_executor):
+    expected = kblame.report(job, by="module")
+    assert expected[0]["module"] == "blocks.0.up"
+    with make_executor() as executor:
+        assert kblame.report(job, by="module", executor=executor) == expected
+        summary = kblame.summarize(*job.glob("*.json"), maps=job, executor=executor)
+        assert kblame.report(summary, by="module") == expected
+        (job / "rank-9.json").write_text("")
+        with pytest.warns(UserWarning, match="rank-9.json"):
+            assert kblame.report(job, by="module", executor=executor) == expected
+        with pytest.raises(kblame.Error, match="absent"):
+            kblame.report("absent", executor=executor)
+
+
+def test_diff_takes_paths_and_summaries():
+    old, new = kblame.summarize(save_run("old")), save_run("-new", {"head": 70})
+    first = kblame.diff(old, new, by="line")[0]
+    assert (first["line"], first["change_us"]) == ("/job/model.py:14", 40)
+
+
+def test_failures_are_errors_unless_there_is_a_result(job):
+    with pytest.raises(kblame.Error, match=r"absent\.json"):
+        kblame.report("absent.json")
+    with pytest.raises(kblame.Error, match="--by takes"):
+        kblame.report(job, by="colour")
+    with pytest.warns(UserWarning) as caught:
+        assert len(kblame.report(job, "absent.json", by="rank")) == 4
+    assert "absent.json" in str(caught[0].message)
+    assert caught[0].filename == __file__
+
+
+def test_the_api_loads_only_when_used_and_needs_no_path(job):
+    script = """if True:
+        import sys, kblame
+        assert "kblame._reports" not in sys.modules and not hasattr(kblame, "json")
+        print(len(kblame.report("job", by="rank")), "torch" in sys.modules)
+    """
+    done = subprocess.run([sys.executable, "-c", script], env={}, capture_output=True, text=True)
+    assert (done.stdout, done.stderr) == ("4 False\n", "")
