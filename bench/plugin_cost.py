@@ -58,7 +58,6 @@ def time_compile() -> float:
 
 def time_steps() -> tuple[float, float]:
     """The median step without the plugin, and with it."""
-    import torch
     from torch._inductor.output_code import CompiledFxGraph
 
     step = training_step()
