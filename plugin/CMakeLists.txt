@@ -1,8 +1,27 @@
-add_library(kblame_plugin SHARED recorder/graph.c recorder/opts.c recorder/recorder.c)
+include(cupti/headers.cmake)
+
+# What `kblame run` and the plugin must agree on.
+add_library(kblame_settings STATIC recorder/settings.c)
+target_include_directories(kblame_settings PUBLIC .)
+target_compile_definitions(kblame_settings PUBLIC KBLAME_LIBDIR="${CMAKE_INSTALL_LIBDIR}"
+                                                  KBLAME_HAS_COLLECTOR=$<BOOL:${CUPTI_HEADERS}>)
+
+add_library(
+  kblame_plugin SHARED
+  recorder/graph.c recorder/native_stack.c recorder/opts.c recorder/process.c recorder/recorder.c
+  recorder/recording.c recorder/sampler.c recorder/spool.c)
 target_include_directories(kblame_plugin PUBLIC include)
-target_link_libraries(kblame_plugin PRIVATE kblame_schemas Threads::Threads)
+target_link_libraries(kblame_plugin PRIVATE kblame_schemas kblame_settings Threads::Threads m)
+# The collector shares the sampler's state, so the plugin is also CUDA's injection library.
+if(CUPTI_HEADERS)
+  target_sources(kblame_plugin PRIVATE cupti/activity.c cupti/collector.c cupti/cupti_library.c
+                                       cupti/launches.c)
+  target_include_directories(kblame_plugin SYSTEM PRIVATE ${CUPTI_HEADERS})
+  target_link_libraries(kblame_plugin PRIVATE ${CMAKE_DL_LIBS})
+endif()
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/recorder/exports.map)
-target_link_options(kblame_plugin PRIVATE LINKER:--version-script=${exports} LINKER:-z,defs)
+target_link_options(kblame_plugin PRIVATE LINKER:--version-script=${exports} LINKER:-z,defs
+                                          LINKER:-z,nodelete)
 set_target_properties(kblame_plugin PROPERTIES LINK_DEPENDS ${exports})
 
 # `kblame run` puts `boot` on PYTHONPATH, so that any Python finds the adapter.
@@ -32,7 +51,7 @@ if(KBLAME_TESTS)
   target_link_libraries(recorder_test kblame_plugin kblame_schemas PkgConfig::CMOCKA Threads::Threads)
   add_test(NAME plugin_recorder COMMAND recorder_test)
   add_test(NAME plugin_exports COMMAND ${tests}/exports_test.sh $<TARGET_FILE:kblame_plugin>
-                                       ${CMAKE_CURRENT_SOURCE_DIR}/include/kblame/plugin.h)
+                                       ${CMAKE_CURRENT_SOURCE_DIR}/include/kblame)
   add_executable(other_compiler ${PROJECT_SOURCE_DIR}/examples/other_compiler.c)
   target_link_libraries(other_compiler kblame_plugin)
 endif()

@@ -14,6 +14,7 @@ include(write/html/page.cmake)
 embed_html_page(kblame_core)
 target_link_libraries(kblame_core PUBLIC kblame_schemas PkgConfig::LIBRARIES Threads::Threads m)
 include(symbolize/libraries.cmake)
+target_link_libraries(kblame_core PUBLIC kblame_settings ${CMAKE_DL_LIBS})
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   add_library(kblame_avx2 OBJECT read/event_parser_loop.c)

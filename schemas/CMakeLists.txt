@@ -2,7 +2,7 @@ pkg_check_modules(PROTOBUF_C REQUIRED IMPORTED_TARGET libprotobuf-c)
 find_program(PROTOC_C protoc-c REQUIRED)
 
 set(generated)
-foreach(schema map summary)
+foreach(schema map recording summary)
   add_custom_command(
     OUTPUT ${schema}.pb-c.c ${schema}.pb-c.h
     COMMAND ${PROTOC_C} -I${CMAKE_CURRENT_SOURCE_DIR} --c_out=. ${schema}.proto

@@ -12,14 +12,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "graph.h"
 #include "opts.h"
+#include "process.h"
 
 #define MAP_VERSION 1
-#define NO_RANK (-1)
 #define APPEND_FLAGS (O_WRONLY | O_APPEND | O_CLOEXEC)
 
 struct kblame_recorder {
@@ -46,18 +45,6 @@ static void drop_lock(void)
 __attribute__((constructor)) static void guard_forks(void)
 {
     pthread_atfork(take_lock, drop_lock, drop_lock);
-}
-
-static char *absolute_path(const char *path)
-{
-    if (path[0] == '/')
-        return strdup(path);
-    char *current = getcwd(NULL, 0);
-    char *joined = NULL;
-    if (current && asprintf(&joined, "%s/%s", current, path) < 0)
-        joined = NULL;
-    free(current);
-    return joined;
 }
 
 int kblame_recorder_create(const char *directory, const struct kblame_recorder_opts *opts,
@@ -103,16 +90,6 @@ void kblame_recorder_set_rank(struct kblame_recorder *recorder, int32_t rank)
     drop_lock();
 }
 
-static int32_t rank_from_environment(void)
-{
-    const char *text = getenv("RANK");
-    if (!text || !*text)
-        return NO_RANK;
-    char *end;
-    long rank = strtol(text, &end, 10);
-    return *end || rank < 0 || rank > INT32_MAX ? NO_RANK : (int32_t)rank;
-}
-
 /* Write all of @p record or none of it, so that a full disk cannot hide later records. */
 static int append_record(int fd, Kblame__Map__Record *record)
 {
@@ -126,29 +103,11 @@ static int append_record(int fd, Kblame__Map__Record *record)
     if (!bytes)
         return -ENOMEM;
 
-    size_t size = kblame__map__map__pack(&map, bytes);
-    int status = 0;
-    for (size_t done = 0; done < size && !status;) {
-        ssize_t written = write(fd, bytes + done, size - done);
-        if (written >= 0)
-            done += (size_t)written;
-        else if (errno != EINTR)
-            status = -errno;
-    }
+    int status = write_all(fd, bytes, kblame__map__map__pack(&map, bytes));
     free(bytes);
     if (status && ftruncate(fd, start))
         return -EIO;
     return status;
-}
-
-/* Failures show when the file is opened. */
-static void make_directories(char *path)
-{
-    for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
-        *slash = '\0';
-        mkdir(path, 0777);
-        *slash = '/';
-    }
 }
 
 /* Containers and restarted jobs reuse process ids, so a taken name gets a number. */
@@ -185,7 +144,7 @@ static int create_map(struct kblame_recorder *recorder)
     header.producer = recorder->producer;
     header.host = host;
     header.pid = (uint32_t)getpid();
-    header.rank = recorder->rank >= 0 ? recorder->rank : rank_from_environment();
+    header.rank = recorder->rank >= 0 ? recorder->rank : process_rank();
     Kblame__Map__Record record = KBLAME__MAP__RECORD__INIT;
     record.content_case = KBLAME__MAP__RECORD__CONTENT_HEADER;
     record.header = &header;

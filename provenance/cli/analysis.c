@@ -7,6 +7,8 @@
 #include "join/join.h"
 #include "read/kineto.h"
 #include "read/maps.h"
+#include "read/recording.h"
+#include "read/recording_files.h"
 
 bool wants_portable_scan(void)
 {
@@ -22,14 +24,22 @@ static struct error *check_readable(const struct paths *paths)
     return NULL;
 }
 
-static struct error *read_profile(const char *path, struct analysis_options options,
-                                  struct symbols *symbols, struct profile *profile,
-                                  struct input **input, struct warnings *warnings)
+static struct error *read_profile(const char *path, const struct inputs *inputs,
+                                  struct analysis_options options, struct symbols *symbols,
+                                  struct profile *profile, struct input **input,
+                                  struct warnings *warnings)
 {
-    TRY(input_open(
-        path, &(struct input_options){.rewindable = options.second_pass, .progress = show_progress},
-        input));
-    profile_init(profile, symbols, input_name(*input));
+    if (is_recording_name(path)) {
+        profile_init(profile, symbols, path);
+        struct recording_options converting = {&inputs->symbolizer, options.second_pass};
+        SCOPED_TABLE(captured_by);
+        TRY(recording_open(path, converting, input, &captured_by, warnings));
+    } else {
+        struct input_options opening = {.rewindable = options.second_pass,
+                                        .progress = show_progress};
+        TRY(input_open(path, &opening, input));
+        profile_init(profile, symbols, input_name(*input));
+    }
     struct kineto_options reading = {options.all_flows, wants_portable_scan()};
     return kineto_read(*input, reading, profile, warnings);
 }
@@ -49,13 +59,13 @@ static struct error *read_maps(const struct inputs *inputs, struct map *map,
     return NULL;
 }
 
-static struct error *read_capture(const char *path, struct join_input main,
-                                  struct warnings *warnings)
+static struct error *read_capture(const char *path, const struct inputs *inputs,
+                                  struct join_input main, struct warnings *warnings)
 {
     SCOPED(drop_input) struct input *input = NULL;
     SCOPED(profile_deinit) struct profile profile = {0};
-    TRY(read_profile(path, (struct analysis_options){0}, main.profile->symbols, &profile, &input,
-                     warnings));
+    TRY(read_profile(path, inputs, (struct analysis_options){0}, main.profile->symbols, &profile,
+                     &input, warnings));
     // What its own launches lack is no news to someone who asked about another profile.
     SCOPED(warnings_deinit) struct warnings ignored = {0};
     SCOPED(attribution_deinit) struct attribution attribution;
@@ -76,15 +86,15 @@ struct error *analysis_create(const char *profile, const struct inputs *inputs,
     TRY(check_readable(&inputs->maps));
     TRY(check_readable(&inputs->captures));
     SCOPED(drop_analysis) struct analysis *analysis = allocate_zeroed(1, sizeof(*analysis));
-    TRY(read_profile(profile, options, &analysis->symbols, &analysis->profile, &analysis->input,
-                     warnings));
+    TRY(read_profile(profile, inputs, options, &analysis->symbols, &analysis->profile,
+                     &analysis->input, warnings));
     map_init(&analysis->map, &analysis->symbols, analysis->profile.rank);
     TRY(read_maps(inputs, &analysis->map, warnings));
     SCOPED(captures_deinit) struct captures captures = {0};
     struct join_input input = {&analysis->profile, &analysis->map, &inputs->ownership,
                                &analysis->blames, &captures};
     ARRAY_EACH(path, inputs->captures.list)
-        TRY(read_capture(*path, input, warnings));
+        TRY(read_capture(*path, inputs, input, warnings));
     join(input, &analysis->attribution, warnings);
     *out = analysis;
     analysis = NULL;

@@ -1,8 +1,13 @@
 #include "cli/inputs.h"
 
+#include <stdio.h>
+#include <sys/stat.h>
+
 #include "base/input.h"
 #include "model/trace_event.h"
 #include "read/maps.h"
+#include "read/recording_files.h"
+#include "read/recording_folder.h"
 
 bool inputs_take_option(struct inputs *inputs, int option, const char *value)
 {
@@ -14,6 +19,10 @@ bool inputs_take_option(struct inputs *inputs, int option, const char *value)
         ARRAY_PUSH(inputs->ownership.focus, value);
     else if (option == OPTION_HIDE)
         ARRAY_PUSH(inputs->ownership.hide, value);
+    else if (option == OPTION_ADDR2LINE)
+        inputs->symbolizer.addr2line = value;
+    else if (option == OPTION_DEBUG_DIR)
+        paths_add(&inputs->symbolizer.debug_dirs, value);
     return option >= OPTION_MAP && option < FIRST_OWN_OPTION;
 }
 
@@ -37,23 +46,89 @@ static bool is_profile(const char *path)
     return !other && !slice_starts(start, MERGED_PROFILE_START);
 }
 
+static int64_t last_change_ns(const struct paths *paths)
+{
+    int64_t last = INT64_MIN;
+    struct stat status;
+    ARRAY_EACH(path, paths->list)
+        if (!stat(*path, &status))
+            last = MAXIMUM(last, status.st_mtim.tv_sec * 1000000000 + status.st_mtim.tv_nsec);
+    return last;
+}
+
+static void add_folder_once(struct inputs *inputs, const char *folder)
+{
+    ARRAY_EACH(known, inputs->folders.list)
+        if (is_same_file(*known, folder))
+            return;
+    paths_add(&inputs->folders, folder);
+}
+
+/* Any of a recording's files stands for all of them, and its maps lie beside it. */
+static void add_file(struct inputs *inputs, const char *path)
+{
+    ARRAY_EACH(known, inputs->profiles.list)
+        if (is_same_recording(*known, path))
+            return;
+    paths_add(&inputs->profiles, path);
+    struct slice parent = slice_of(".");
+    slice_split_last(slice_of(path), "/", &parent, NULL);
+    SCOPED_FREE char *folder = format_text("%.*s/", SLICE_ARGS(parent));
+    if (is_run_output(path) && is_folder(folder))
+        add_folder_once(inputs, folder);
+}
+
+static void note_choice(const char *folder, const struct paths *chosen)
+{
+    SCOPED_BUFFER(note);
+    buffer_add_printable(&note, slice_of(folder));
+    buffer_add_text(&note, " holds several results; reading the last job's, ");
+    struct slice name = slice_of(chosen->list.items[0]);
+    slice_split_last(name, "/", NULL, &name);
+    buffer_add_printable(&note, name);
+    if (chosen->list.count > 1)
+        buffer_printf(&note, " and %zu more", chosen->list.count - 1);
+    fprintf(stderr, "kblame: %s\n", buffer_terminate(&note));
+}
+
+/* What `kblame run` took and what the job exported would count the same work twice. */
+static struct error *add_folder(struct inputs *inputs, const char *path)
+{
+    SCOPED(paths_deinit) struct paths files = {0};
+    SCOPED(paths_deinit) struct paths outputs = {0};
+    SCOPED(paths_deinit) struct paths exported = {0};
+    SCOPED(paths_deinit) struct paths last_job = {0};
+    TRY(folder_list(path, 0, &files));
+    ARRAY_EACH(file, files.list) {
+        if (is_run_output(*file))
+            paths_add(&outputs, *file);
+        else if (is_profile(*file))
+            paths_add(&exported, *file);
+    }
+    bool several =
+        choose_last_job(&outputs, &last_job) || (outputs.list.count && exported.list.count);
+    const struct paths *chosen =
+        last_change_ns(&exported) > last_change_ns(&last_job) ? &exported : &last_job;
+    if (!chosen->list.count)
+        return error_new("%s holds no profile; give the profile as the input and this folder as "
+                         "--map, or use `kblame run --profile`",
+                         path);
+    if (several)
+        note_choice(path, chosen);
+    ARRAY_EACH(file, chosen->list)
+        paths_add(&inputs->profiles, *file);
+    add_folder_once(inputs, path);
+    return NULL;
+}
+
 struct error *inputs_add(struct inputs *inputs, const char *path)
 {
-    if (!is_folder(path)) {
-        paths_add(&inputs->profiles, path);
-        return NULL;
-    }
-    SCOPED(paths_deinit) struct paths files = {0};
-    TRY(folder_list(path, 0, &files));
-    size_t before = inputs->profiles.list.count;
-    ARRAY_EACH(file, files.list)
-        if (is_profile(*file))
-            paths_add(&inputs->profiles, *file);
-    if (inputs->profiles.list.count == before)
-        return error_new("%s holds no profile; give the profile as the input and this folder as "
-                         "--map",
-                         path);
-    paths_add(&inputs->folders, path);
+    if (!inputs->probed)
+        TRY(symbolizer_probe(&inputs->symbolizer));
+    inputs->probed = true;
+    if (is_folder(path))
+        return add_folder(inputs, path);
+    add_file(inputs, path);
     return NULL;
 }
 
@@ -64,4 +139,5 @@ void inputs_deinit(struct inputs *inputs)
     paths_deinit(&inputs->folders);
     paths_deinit(&inputs->captures);
     ownership_deinit(&inputs->ownership);
+    paths_deinit(&inputs->symbolizer.debug_dirs);
 }

@@ -1,93 +1,133 @@
 #include <errno.h>
 #include <getopt.h>
 #include <stdio.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/folder.h"
 #include "cli/commands.h"
 #include "cli/console.h"
+#include "cli/run.h"
+#include "recorder/settings.h"
 
-#define DEFAULT_FOLDER "kblame-out"
+static const char help[] =
+    "Examples:\n"
+    "  kblame run --profile -- python train.py\n"
+    "  kblame run --sample 0.01 -o samples -- python serve.py\n"
+    "\n"
+    "Usage: kblame run [OPTION]... -- COMMAND...\n"
+    "Runs COMMAND, recording where each compiled kernel comes from, and exits as it does.\n"
+    "\n"
+    "  -o DIR            where everything goes (default: " DEFAULT_FOLDER ")\n"
+    "  --profile         profile a few steady steps, then write a trace and print a report\n"
+    "    --steps N       how many (default: 5)\n"
+    "    --wait N        after how many steps without compilation (default: 2)\n"
+    "    --with-stack    record Python's stacks too, for the lines of eager code\n"
+    "  --sample P        time each run of a compiled graph with probability P\n"
+    "  --cupti           record the GPU work of any CUDA program; all, or with --sample a part\n"
+    "    --seed N        choose the same runs every time\n"
+    "    --max-size SIZE keep only the newest SIZE of each process's records (default: 128M)\n"
+    "  --addr2line PROGRAM  check now that PROGRAM can name native frames, and use it\n";
 
-enum { // As a shell has them.
-    EXIT_CANNOT_EXECUTE = 126,
-    EXIT_NOT_FOUND = 127,
+enum {
+    OPTION_PROFILE = 256,
+    OPTION_STEPS,
+    OPTION_WAIT,
+    OPTION_WITH_STACK,
+    OPTION_SAMPLE,
+    OPTION_CUPTI,
+    OPTION_SEED,
+    OPTION_MAX_SIZE,
+    OPTION_ADDR2LINE,
 };
 
-static const char help[] = "Example:\n"
-                           "  kblame run -o maps -- python train.py\n"
-                           "\n"
-                           "Usage: kblame run [OPTION]... -- COMMAND...\n"
-                           "Runs COMMAND, recording where each compiled kernel comes from, and\n"
-                           "exits as it does.\n"
-                           "\n"
-                           "  -o DIR   where the maps go (default: " DEFAULT_FOLDER ")\n";
+static const struct option flags[] = {
+    {"output", required_argument, NULL, 'o'},
+    {"profile", no_argument, NULL, OPTION_PROFILE},
+    {"steps", required_argument, NULL, OPTION_STEPS},
+    {"wait", required_argument, NULL, OPTION_WAIT},
+    {"with-stack", no_argument, NULL, OPTION_WITH_STACK},
+    {"sample", required_argument, NULL, OPTION_SAMPLE},
+    {"cupti", no_argument, NULL, OPTION_CUPTI},
+    {"seed", required_argument, NULL, OPTION_SEED},
+    {"max-size", required_argument, NULL, OPTION_MAX_SIZE},
+    {"addr2line", required_argument, NULL, OPTION_ADDR2LINE},
+    {"help", no_argument, NULL, 'h'},
+    {0},
+};
 
-static struct error *make_folder(const char *path)
+static bool take_option(struct run_options *run, int option)
 {
-    SCOPED_FREE char *partial = format_text("%s/", path);
-    for (char *slash = partial; (slash = strchr(slash + 1, '/'));) {
-        *slash = '\0';
-        if (mkdir(partial, 0777) && errno != EEXIST)
-            return error_from_errno(errno, "cannot create the folder", partial);
-        *slash = '/';
-    }
-    return access(partial, W_OK) ? error_from_errno(errno, "cannot write to the folder", path)
-                                 : NULL;
+    if (option == 'o')
+        run->folder = optarg;
+    else if (option == OPTION_PROFILE)
+        run->profile = true;
+    else if (option == OPTION_STEPS)
+        run->steps = optarg;
+    else if (option == OPTION_WAIT)
+        run->wait = optarg;
+    else if (option == OPTION_WITH_STACK)
+        run->with_stack = true;
+    else if (option == OPTION_SAMPLE)
+        run->sample = optarg;
+    else if (option == OPTION_CUPTI)
+        run->cupti = true;
+    else if (option == OPTION_SEED)
+        run->seed = optarg;
+    else if (option == OPTION_MAX_SIZE)
+        run->max_size = optarg;
+    else if (option == OPTION_ADDR2LINE)
+        run->addr2line = optarg;
+    else
+        return false;
+    return true;
 }
 
-/* The adapter then loads even in a Python that kblame is not installed in. */
-static void offer_adapter(void)
+static int bad_value(const char *flag, const char *rule, const char *value)
 {
-    SCOPED_FREE char *self = realpath("/proc/self/exe", NULL);
-    struct slice folder;
-    if (!self || !slice_split_last(slice_of(self), "/", &folder, NULL))
-        return;
-    SCOPED_FREE char *relative = format_text("%.*s/../share/kblame/boot", SLICE_ARGS(folder));
-    SCOPED_FREE char *boot = realpath(relative, NULL);
-    if (!boot)
-        return;
-    const char *old = getenv("PYTHONPATH");
-    SCOPED_FREE char *path = format_text("%s%s%s", boot, old && *old ? ":" : "", old ? old : "");
-    setenv("PYTHONPATH", path, 1);
+    return usage_error("run", "%s takes %s, not '%s'", flag, rule, value);
 }
 
-static struct error *prepare(const char *folder)
+/* Returns 0 or EXIT_USAGE. */
+static int check_options(const struct run_options *run)
 {
-    TRY(make_folder(folder));
-    SCOPED_FREE char *absolute = realpath(folder, NULL); // The job may change directory.
-    if (!absolute)
-        return error_from_errno(errno, "cannot find the folder", folder);
-    setenv("KBLAME", absolute, 1);
-    offer_adapter();
-    return NULL;
+    uint32_t count;
+    uint64_t number;
+    double probability;
+    if (run->steps && (!slice_to_u32(slice_of(run->steps), &count) || !count))
+        return bad_value("--steps", "a whole number above 0", run->steps);
+    if (run->wait && !slice_to_u32(slice_of(run->wait), &count))
+        return bad_value("--wait", "a whole number", run->wait);
+    if (run->sample && !parse_probability(run->sample, &probability))
+        return bad_value("--sample", PROBABILITY_RULE, run->sample);
+    if (run->seed && !parse_seed(run->seed, &number))
+        return bad_value("--seed", SEED_RULE, run->seed);
+    if (run->max_size && !parse_size(run->max_size, &number))
+        return bad_value("--max-size", SIZE_RULE, run->max_size);
+    if (!run->profile && (run->steps || run->wait || run->with_stack))
+        return usage_error("run", "--steps, --wait and --with-stack need --profile");
+    if (!run->sample && !run->cupti && (run->seed || run->max_size))
+        return usage_error("run", "--seed and --max-size need --sample or --cupti");
+    if (run->profile && run->cupti)
+        return usage_error("run", "--profile and --cupti both need CUPTI, which serves only one");
+    return 0;
 }
 
 int command_run(int argc, char **argv)
 {
-    static const struct option options[] = {
-        {"output", required_argument, NULL, 'o'},
-        {"help", no_argument, NULL, 'h'},
-        {0},
-    };
-    const char *folder = DEFAULT_FOLDER;
-    for (int option; (option = getopt_long(argc, argv, "+:ho:", options, NULL)) != -1;) {
+    struct run_options run = {.folder = DEFAULT_FOLDER};
+    for (int option; (option = getopt_long(argc, argv, "+:ho:", flags, NULL)) != -1;) {
         if (option == 'h') {
             fputs(help, stdout);
             return conclude(NULL);
         }
-        if (option != 'o')
+        if (!take_option(&run, option))
             return option_error("run", option, argv);
-        folder = optarg;
     }
+    if (check_options(&run))
+        return EXIT_USAGE;
     if (optind == argc)
         return usage_error("run", "give a command, as in `kblame run -- python train.py`");
-    struct error *error = prepare(folder);
+    struct error *error = run_prepare(&run);
     if (error)
         return conclude(error);
-    execvp(argv[optind], argv + optind);
-    int failure = errno;
-    conclude(error_from_errno(failure, "cannot run", argv[optind]));
-    return failure == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE;
+    return run.profile ? run_and_report(&run, argv + optind) : run_in_place(argv + optind);
 }

@@ -44,13 +44,48 @@ static bool is_in_checkout(struct slice path)
     return slice_has(path, "/python/triton/") || slice_has(path, "/python/kblame/");
 }
 
+/* Headers that are inlined into the user's C++, and what nvcc generates. */
+static bool is_toolchain_source(struct slice path)
+{
+    static const char *const parts[] = {
+        "/include/c++/",  "/include/bits/",   "-linux-gnu/bits/", "/include/crt/", "/include/cub/",
+        "/include/cccl/", "/include/thrust/", "/include/cuda/",   ".cudafe1.",     "/tmpxft_",
+    };
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        if (slice_has(path, parts[i]))
+            return true;
+    struct slice name = path;
+    slice_split_last(path, "/", NULL, &name);
+    return slice_starts(path, "/usr/include/") || slice_starts(path, "/usr/lib/gcc/") ||
+           slice_is_any(name, "cuda_runtime.h cuda_runtime_api.h cuda_device_runtime_api.h");
+}
+
+bool binary_is_framework(struct slice path)
+{
+    static const char *const prefixes[] = {
+        "ld-linux",   "libc.so",    "libc-",     "libpthread",  "libstdc++",   "libc++",
+        "libgcc_s",   "libgomp",    "libffi",    "libasan",     "libtsan",     "libpython",
+        "_ctypes.",   "libkblame",  "libcuda.",  "libcudart",   "libcupti",    "libcublas",
+        "libcudnn",   "libcufft",   "libcurand", "libcusolver", "libcusparse", "libnccl",
+        "libnvshmem", "libnvidia-", "libtorch",  "libc10",      "libtriton",   "__triton_launcher",
+        "linux-vdso",
+    };
+    struct slice name = path;
+    slice_split_last(path, "/", NULL, &name);
+    for (size_t i = 0; i < COUNT_OF(prefixes); i++)
+        if (slice_starts(name, prefixes[i]))
+            return true;
+    return slice_is(name, "python") || slice_starts(name, "python3") ||
+           slice_has(path, "/lib-dynload/") || slice_has(path, "-packages/torch/");
+}
+
 bool path_is_framework(struct slice path)
 {
     SCOPED_BUFFER(portable);
     for (size_t i = 0; i < path.length; i++)
         buffer_add_char(&portable, (char)(path.data[i] == '\\' ? '/' : path.data[i]));
     path = buffer_slice(&portable);
-    if (!path.length || is_generated(path))
+    if (!path.length || is_generated(path) || is_toolchain_source(path))
         return true;
     // Profiles give installed files relative to sys.path; tracebacks give them whole.
     struct slice package;

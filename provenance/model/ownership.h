@@ -12,8 +12,10 @@ struct ownership {
 
 void ownership_deinit(struct ownership *ownership);
 
-/* Whether the path is PyTorch's, Triton's, kblame's or generated code's. */
+/* Whether the path is PyTorch's, Triton's, kblame's, a compiler's or generated code's. */
 bool path_is_framework(struct slice path);
+/* The same for an executable or a library, where CUDA's, Python's and the system's count too. */
+bool binary_is_framework(struct slice path);
 bool path_is_inductor_output(struct slice path);
 
 enum claim {

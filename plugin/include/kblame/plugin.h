@@ -4,8 +4,8 @@
  * Describe a compiled graph with the kblame_graph_* functions, then hand it to a recorder, which
  * appends it to this process's map file.
  *
- * Errors. A function that can fail returns a negative errno value and changes nothing. The library
- * never prints, exits or starts a thread.
+ * Errors. A function that can fail returns a negative errno value and changes nothing. None of
+ * these functions prints, exits or starts a thread.
  *
  * Ownership. Strings and arrays are copied. A NULL string means an empty one.
  *

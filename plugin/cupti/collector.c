@@ -1,0 +1,105 @@
+/* Starts and stops the collector. CUDA's driver loads us if CUDA_INJECTION64_PATH says so. */
+#include <pthread.h>
+#include <stdlib.h>
+
+#include <kblame/sampling.h>
+
+#include "activity.h"
+#include "launches.h"
+#include "recorder/process.h"
+#include "recorder/sampler.h"
+#include "recorder/spool.h"
+
+#define NOT_RECORDING "GPU work is not being recorded: "
+
+static CUpti_SubscriberHandle subscriber;
+
+/* Keeps the timer out of CUPTI once the process has begun to take it apart. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+static void fetch_finished_work(void)
+{
+    pthread_mutex_lock(&lock);
+    if (kblame_collector_is_on())
+        cupti.ActivityFlushAll(0);
+    pthread_mutex_unlock(&lock);
+}
+
+/* Returns whether it was on. In a forked child it is not, and there the lock may be held. */
+static bool turn_off(void)
+{
+    if (!kblame_collector_is_on())
+        return false;
+    pthread_mutex_lock(&lock);
+    bool was_on = kblame_collector_is_on();
+    sampler_set_collector(NULL);
+    pthread_mutex_unlock(&lock);
+    if (was_on)
+        cupti.ActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+    return was_on;
+}
+
+static void finish(void)
+{
+    turn_off();
+}
+
+static void step_aside(void)
+{
+    if (!turn_off())
+        return;
+    activity_disable();
+    cupti.Unsubscribe(subscriber);
+    print_warning("GPU work is no longer being recorded: the job's own profiler needs CUPTI");
+}
+
+static void warn_of(CUptiResult result)
+{
+    const char *name = NULL;
+    if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED)
+        print_warning(NOT_RECORDING
+                      "another tool, such as Nsight or PyTorch's profiler, has CUPTI");
+    else if (cupti.GetResultString(result, &name) == CUPTI_SUCCESS && name)
+        print_warning(NOT_RECORDING "CUPTI failed with %s; check the driver with nvidia-smi", name);
+    else
+        print_warning(NOT_RECORDING "CUPTI failed with error %d", (int)result);
+}
+
+static void start(void)
+{
+    const char *obstacle = cupti_load();
+    if (obstacle) {
+        print_warning(NOT_RECORDING "%s", obstacle);
+        return;
+    }
+    CUptiResult result = cupti.Subscribe(&subscriber, launches_observe, NULL);
+    if (result != CUPTI_SUCCESS) {
+        warn_of(result);
+        return;
+    }
+    struct native_stack first;
+    native_stack_take(&first);
+    result = launches_enable(subscriber);
+    bool recording = result == CUPTI_SUCCESS && !kblame_sampling_start(NULL);
+    if (recording)
+        result = activity_enable();
+    if (result != CUPTI_SUCCESS)
+        warn_of(result);
+    if (result != CUPTI_SUCCESS || !recording) {
+        cupti.Unsubscribe(subscriber);
+        return;
+    }
+    sampler_set_collector(step_aside);
+    spool_set_tick(fetch_finished_work);
+    (void)atexit(finish); // After the recording's own, so that it runs first.
+}
+
+KBLAME_API int InitializeInjection(void); // NOLINT(readability-identifier-naming): CUDA's name.
+
+/* Always succeeds, since the job must run with or without us. */
+int InitializeInjection(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, start);
+    return 1;
+}

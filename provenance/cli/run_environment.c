@@ -1,0 +1,110 @@
+/* The job's environment, which is all that `kblame run` changes about it. */
+#include <dlfcn.h>
+#include <errno.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "cli/console.h"
+#include "cli/run.h"
+#include "recorder/settings.h"
+#include "symbolize/symbolizer.h"
+
+#define BOOT_FOLDER "share/kblame/boot"
+#define PLUGIN_NAME "libkblame_plugin.so"
+#define INJECTION "CUDA_INJECTION64_PATH"
+
+static struct error *make_folder(const char *path)
+{
+    SCOPED_FREE char *partial = format_text("%s/", path);
+    for (char *slash = partial; (slash = strchr(slash + 1, '/'));) {
+        *slash = '\0';
+        if (mkdir(partial, 0777) && errno != EEXIST)
+            return error_from_errno(errno, "cannot create the folder", partial);
+        *slash = '/';
+    }
+    return access(partial, W_OK) ? error_from_errno(errno, "cannot write to the folder", path)
+                                 : NULL;
+}
+
+/* Something in our own installation; NULL if it is not there. */
+static char *installed_path(const char *inside_prefix)
+{
+    SCOPED_FREE char *self = realpath("/proc/self/exe", NULL);
+    struct slice folder;
+    if (!self || !slice_split_last(slice_of(self), "/", &folder, NULL))
+        return NULL;
+    SCOPED_FREE char *path = format_text("%.*s/../%s", SLICE_ARGS(folder), inside_prefix);
+    return realpath(path, NULL);
+}
+
+/* The adapter then loads even in a Python that kblame is not installed in. */
+static void offer_adapter(void)
+{
+    SCOPED_FREE char *boot = installed_path(BOOT_FOLDER);
+    if (!boot)
+        return;
+    const char *old = getenv("PYTHONPATH");
+    SCOPED_FREE char *path = format_text("%s%s%s", boot, old && *old ? ":" : "", old ? old : "");
+    setenv("PYTHONPATH", path, 1);
+}
+
+/* Returns NULL, or why the collector will not run. */
+static const char *offer_collector(void)
+{
+    // A program that links the plugin must share it with the collector, so that copy comes first.
+    SCOPED_FREE char *plugin = installed_path(KBLAME_LIBDIR "/" PLUGIN_NAME);
+    if (!plugin)
+        plugin = installed_path(BOOT_FOLDER "/kblame/" PLUGIN_NAME);
+    const char *other = getenv(INJECTION);
+    if (!KBLAME_HAS_COLLECTOR)
+        return "this kblame was built without CUPTI's headers";
+    if (!plugin)
+        return PLUGIN_NAME " is not installed beside this kblame";
+    if (other && *other && !strstr(other, PLUGIN_NAME))
+        return "another tool, such as Nsight, has set " INJECTION;
+    setenv(INJECTION, plugin, 1);
+    return NULL;
+}
+
+static void prepare_collector(bool asked_for)
+{
+    SCOPED(warnings_deinit) struct warnings warnings = {0};
+    const char *obstacle = offer_collector();
+    // Without a driver nothing loads the collector, so it cannot say this itself.
+    if (asked_for && !obstacle && !dlopen("libcuda.so.1", RTLD_LAZY))
+        obstacle = "there is no NVIDIA driver (libcuda.so.1)";
+    if (asked_for && obstacle)
+        warn(&warnings, "GPU work is not being recorded: %s", obstacle);
+    print_warnings(&warnings);
+}
+
+static void set_if_given(const char *name, const char *value)
+{
+    if (value)
+        setenv(name, value, 1);
+}
+
+struct error *run_prepare(const struct run_options *run)
+{
+    TRY(symbolizer_probe(&(struct symbolizer_options){.addr2line = run->addr2line}));
+    TRY(make_folder(run->folder));
+    SCOPED_FREE char *absolute = realpath(run->folder, NULL); // The job may change directory.
+    if (!absolute)
+        return error_from_errno(errno, "cannot find the folder", run->folder);
+    char stamp[STAMP_BYTES];
+    stamp_now(stamp);
+    setenv("KBLAME", absolute, 1);
+    setenv("KBLAME_JOB", stamp, 1);
+    set_if_given("KBLAME_PROFILE", run->profile ? "1" : NULL);
+    set_if_given("KBLAME_STEPS", run->steps);
+    set_if_given("KBLAME_WAIT", run->wait);
+    set_if_given("KBLAME_WITH_STACK", run->with_stack ? "1" : NULL);
+    set_if_given("KBLAME_SAMPLE", run->sample);
+    set_if_given("KBLAME_SEED", run->seed);
+    set_if_given("KBLAME_MAX_SIZE", run->max_size);
+    set_if_given("KBLAME_ADDR2LINE", run->addr2line);
+    offer_adapter();
+    if ((run->cupti || run->sample) && !run->profile)
+        prepare_collector(run->cupti);
+    return NULL;
+}
