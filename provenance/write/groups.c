@@ -184,6 +184,14 @@ static uint32_t share_row(struct pass *pass, struct slice kernel, enum phase pha
     }
 }
 
+/* Classifying every long name would cost more than reading the profile, hence the first tests. */
+static bool is_collective(const struct summary *summary, struct slice name)
+{
+    if (summary->on_device)
+        return slice_has(name, "ccl") && kernel_family(name) == FAMILY_COLLECTIVE;
+    return slice_has(name, "c10d") && operator_family(name) == FAMILY_COLLECTIVE;
+}
+
 static void plan_work(struct pass *pass, struct work work)
 {
     const struct summary *summary = pass->summary;
@@ -205,12 +213,8 @@ static void plan_work(struct pass *pass, struct work work)
         while (slice_split_last(path, ".", &path, NULL) && path.length)
             ARRAY_PUSH(pass->targets, (struct target){named_row(pass, path), i});
     }
-    // Only a comparison of ranks asks.
-    bool collective =
-        summary->rank != NO_RANK &&
-        (summary->on_device ? kernel_family(kernel) : operator_family(kernel)) == FAMILY_COLLECTIVE;
-    ARRAY_PUSH(pass->plans,
-               (struct plan){{first, (uint32_t)pass->targets.count - first}, collective});
+    ARRAY_PUSH(pass->plans, (struct plan){{first, (uint32_t)pass->targets.count - first},
+                                          is_collective(summary, kernel)});
     pass->most_shares = MAXIMUM(pass->most_shares, shares.count);
 }
 

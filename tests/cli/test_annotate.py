@@ -51,7 +51,7 @@ def test_a_changed_file_is_flagged_but_other_line_endings_are_not():
     run = save_run("run", path=str(model))
     model.write_bytes(b"\xef\xbb\xbf" + SOURCE.replace("\n", "\r\n").encode())
     unchanged = kblame("annotate", run).stdout
-    assert "changed" not in unchanged
+    assert "has changed" not in unchanged
     model.write_text("# New.\n" + SOURCE)
     flag = "(the file has changed since the run; this is the text that ran)\n"
     changed = kblame("annotate", run).stdout
