@@ -114,7 +114,7 @@ static struct slice take_contents(struct cursor *cursor, size_t known_size, uint
 
 static struct error *damaged(const char *name, struct slice fatbins, const char *place)
 {
-    return error_new("%s has damaged device code at byte %td of .nv_fatbin", name,
+    return error_new("%s has damaged device code at byte %td of its fatbins", name,
                      place - fatbins.data);
 }
 

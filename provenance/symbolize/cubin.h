@@ -9,7 +9,7 @@
  * both ending in a zero, and its line, in four bytes. `name` is for messages. */
 MUST_USE struct error *cubin_list_kernels(const char *name, struct slice cubin,
                                           struct buffer *kernels);
-/* `fatbins` is the .nv_fatbin section of a host binary. */
+/* `fatbins` is a section of a host binary. */
 MUST_USE struct error *fatbins_list_kernels(const char *name, struct slice fatbins,
                                             struct buffer *kernels);
 

@@ -130,7 +130,8 @@ struct error *external_start(const char *program, const char *binary, struct ext
         return error_from_errno(failure, "cannot run the addr2line program", program);
     }
     const char *patience = getenv(PATIENCE_VARIABLE);
-    if (!patience || !slice_to_u32(slice_of(patience), &external->patience_seconds))
+    if (!patience || !slice_to_u32(slice_of(patience), &external->patience_seconds) ||
+        !external->patience_seconds)
         external->patience_seconds = ANSWER_SECONDS;
     *out = external;
     return NULL;

@@ -1,6 +1,10 @@
 #include "symbolize/locate.h"
 
 #include <isa-l/crc.h>
+#include <limits.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <unistd.h>
 
 #include "symbolize/cursor.h"
 
@@ -13,6 +17,7 @@ enum {
 struct search {
     const char *build_id; // NULL for any.
     const char *section;  // One that the file should have.
+    bool takes_any_type;
     bool checks_crc;
     uint32_t crc;
     struct elf *found;
@@ -35,19 +40,22 @@ static struct error *check_match(const struct search *search, const struct elf *
     if (search->checks_crc &&
         crc32_gzip_refl(0, (const uint8_t *)elf->bytes.data, elf->bytes.length) != search->crc)
         return error_new("%s is another build: its checksum differs", elf->path);
-    if (elf->type != ET_EXEC && elf->type != ET_DYN &&
-        !slice_is(slice_of(search->section), ".debug_str"))
+    if (elf->type != ET_EXEC && elf->type != ET_DYN && !search->takes_any_type)
         return error_new("%s is neither an executable nor a shared library", elf->path);
     return NULL;
 }
 
-/* Takes over `path`. */
-static void consider(struct search *search, char *path)
+__attribute__((format(printf, 2, 3))) static void consider(struct search *search,
+                                                           const char *path_format, ...)
 {
-    SCOPED_FREE char *owned = path;
-    SCOPED(drop_elf) struct elf *elf = NULL;
-    if (search->found || !is_same_file(path, path))
+    char path[PATH_MAX];
+    va_list arguments;
+    va_start(arguments, path_format);
+    vsnprintf(path, sizeof(path), path_format, arguments);
+    va_end(arguments);
+    if (search->found || access(path, F_OK))
         return;
+    SCOPED(drop_elf) struct elf *elf = NULL;
     struct error *error = elf_open(path, &elf);
     if (!error)
         error = check_match(search, elf);
@@ -68,8 +76,8 @@ static void consider_by_id(struct search *search, const char *folder)
     const char *id = search->build_id;
     if (!id || strlen(id) <= 2 || strchr(id, '/'))
         return;
-    consider(search, format_text("%s/.build-id/%.2s/%s", folder, id, id + 2));
-    consider(search, format_text("%s/.build-id/%.2s/%s.debug", folder, id, id + 2));
+    consider(search, "%s/.build-id/%.2s/%s", folder, id, id + 2);
+    consider(search, "%s/.build-id/%.2s/%s.debug", folder, id, id + 2);
 }
 
 static void scan_folders(struct locator *locator)
@@ -93,8 +101,8 @@ static void search_folders(struct locator *locator, struct search *search, const
 {
     ARRAY_EACH(folder, locator->folders->list) {
         consider_by_id(search, *folder);
-        consider(search, format_text("%s/%s", *folder, path));
-        consider(search, format_text("%s/%s", *folder, basename(path)));
+        consider(search, "%s/%s", *folder, path);
+        consider(search, "%s/%s", *folder, basename(path));
     }
     consider_by_id(search, SYSTEM_DEBUG_FOLDER);
     if (search->found || !search->build_id || !*search->build_id)
@@ -103,13 +111,13 @@ static void search_folders(struct locator *locator, struct search *search, const
         scan_folders(locator);
     for (size_t i = 0; i < locator->files.list.count; i++)
         if (!strcmp(locator->build_ids.list.items[i], search->build_id))
-            consider(search, format_text("%s", locator->files.list.items[i]));
+            consider(search, "%s", locator->files.list.items[i]);
 }
 
 struct error *locate_binary(struct locator *locator, struct native_binary binary, struct elf **out)
 {
     SCOPED(search_deinit) struct search search = {.build_id = binary.build_id, .section = ".text"};
-    consider(&search, format_text("%s", binary.path));
+    consider(&search, "%s", binary.path);
     if (binary.build_id || (!search.lesser && !search.reason))
         search_folders(locator, &search, binary.path);
     if (search.found || search.lesser) {
@@ -155,9 +163,9 @@ struct elf *locate_debug_file(struct locator *locator, const struct elf *binary,
     SCOPED_FREE char *folder = real_folder(binary);
     SCOPED_FREE char *path = format_text("%s/%s", folder, *name ? name : basename(binary->path));
     if (*name) {
-        consider(&search, format_text("%s", path));
-        consider(&search, format_text("%s/.debug/%s", folder, name));
-        consider(&search, format_text(SYSTEM_DEBUG_FOLDER "%s", path));
+        consider(&search, "%s", path);
+        consider(&search, "%s/.debug/%s", folder, name);
+        consider(&search, SYSTEM_DEBUG_FOLDER "%s", path);
     }
     search_folders(locator, &search, path);
     if (!search.found && search.reason && *name)
@@ -175,8 +183,8 @@ struct elf *locate_supplement(struct locator *locator, const struct elf *debug,
         return NULL;
     SCOPED_FREE char *build_id = hex_text(slice_between(link.at, link.end));
     SCOPED_FREE char *folder = real_folder(debug);
-    SCOPED(search_deinit) struct search search = {build_id, .section = ".debug_str"};
-    consider(&search, format_text("%s/%s", name[0] == '/' ? "" : folder, name + (name[0] == '/')));
+    SCOPED(search_deinit) struct search search = {build_id, ".debug_str", .takes_any_type = true};
+    consider(&search, "%s/%s", name[0] == '/' ? "" : folder, name + (name[0] == '/'));
     struct slice in_debug_folder = slice_of(name);
     slice_take_prefix(&in_debug_folder, SYSTEM_DEBUG_FOLDER);
     search_folders(locator, &search, in_debug_folder.data);

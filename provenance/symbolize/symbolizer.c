@@ -2,17 +2,12 @@
 
 #include <unistd.h>
 
-#include "base/table.h"
-#include "symbolize/cache.h"
-#include "symbolize/cubin.h"
-#include "symbolize/cursor.h"
 #include "symbolize/debug_info.h"
 #include "symbolize/demangle.h"
 #include "symbolize/external.h"
+#include "symbolize/kernel_table.h"
 #include "symbolize/locate.h"
 #include "symbolize/symbol_table.h"
-
-#define KERNELS_CACHE_KEY UINT64_MAX
 
 struct binary {
     char *path;            // As recorded.
@@ -27,7 +22,7 @@ struct binary {
     struct external *external;
 
     bool has_kernels;
-    struct table kernels; // From names, as texts, to frames; 0 where definitions disagree.
+    struct table kernels;
 };
 
 struct symbolizer {
@@ -299,36 +294,6 @@ void symbolizer_resolve(struct symbolizer *symbolizer, struct native_address *ad
     free(requests.items);
 }
 
-static void define_kernel(struct binary *binary, text_id name, frame_id frame)
-{
-    uint32_t earlier = table_get(&binary->kernels, name);
-    table_put(&binary->kernels, name, earlier == NONE || earlier == frame ? frame : 0);
-}
-
-static struct error *load_kernels(struct symbolizer *symbolizer, struct binary *binary)
-{
-    binary->has_kernels = true;
-    const struct elf_section *fatbins = elf_find(binary->elf, ".nv_fatbin");
-    if (!fatbins)
-        return NULL;
-    SCOPED(cache_deinit) struct cache cache = {0};
-    SCOPED_BUFFER(list);
-    cache_init(&cache, binary->elf);
-    if (!cache_get(&cache, KERNELS_CACHE_KEY, &list)) {
-        TRY(fatbins_list_kernels(binary->elf->path, fatbins->stored, &list));
-        cache_put(&cache, KERNELS_CACHE_KEY, buffer_slice(&list));
-    }
-    struct symbols *symbols = symbolizer->symbols;
-    for (struct cursor cursor = cursor_over(buffer_slice(&list)); cursor_left(&cursor);) {
-        struct frame frame = {.function = symbolizer_demangle(symbolizer, cursor_string(&cursor))};
-        frame.file = text_intern_string(symbols, cursor_string(&cursor));
-        frame.line = (uint32_t)cursor_number(&cursor, sizeof(frame.line));
-        if (frame.file && frame.line)
-            define_kernel(binary, frame.function, frame_intern(symbols, frame));
-    }
-    return NULL;
-}
-
 frame_id symbolizer_find_kernel(struct symbolizer *symbolizer, const char *name,
                                 const struct native_binary *binaries, size_t count,
                                 struct warnings *warnings)
@@ -339,7 +304,9 @@ frame_id symbolizer_find_kernel(struct symbolizer *symbolizer, const char *name,
         struct binary *binary = get_binary(symbolizer, binaries[i]);
         struct error *error = NULL;
         if (binary->elf && !binary->has_kernels)
-            error = load_kernels(symbolizer, binary);
+            error = kernel_table_load(binary->elf, &symbolizer->demangler, symbolizer->symbols,
+                                      &binary->kernels);
+        binary->has_kernels = true;
         // Most of a job's libraries have no kernels, and nobody misses them.
         if (error || (!binary->elf && !binary->reported && !access(binary->path, F_OK)))
             report(binary, error, warnings);
