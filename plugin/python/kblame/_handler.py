@@ -12,17 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from . import _command, _output, enable
+from ._files import write_whole
 from ._warnings import guarded, warn_once
-
-
-def _write_whole(target: Path, write: Callable[[str], object]) -> None:
-    """A report that runs meanwhile passes over hidden files."""
-    hidden = target.with_name(f".{target.name}")
-    try:
-        write(str(hidden))
-        hidden.replace(target)
-    finally:
-        hidden.unlink(missing_ok=True)
 
 
 def _gather_maps(folder: Path) -> None:
@@ -32,7 +23,7 @@ def _gather_maps(folder: Path) -> None:
         return
     for ending in (".kbmap", "-*.kbmap"):
         for path in recorded.glob(f"kblame-*-{os.getpid()}{ending}"):
-            _write_whole(folder / path.name, functools.partial(shutil.copyfile, path))
+            write_whole(folder / path.name, functools.partial(shutil.copyfile, path))
 
 
 def trace_handler(
@@ -57,7 +48,7 @@ def trace_handler(
         folder.mkdir(parents=True, exist_ok=True)
         stem = f"{worker_name or f'{socket.gethostname()}_{os.getpid()}'}.{time.time_ns()}"
         profile = folder / f"{stem}.pt.trace.json{'.gz' * use_gzip}"
-        _write_whole(profile, profiler.export_chrome_trace)
+        write_whole(profile, profiler.export_chrome_trace)
         _gather_maps(folder)
         if not formats:
             return

@@ -9,6 +9,8 @@ from collections.abc import Sequence
 from ctypes import POINTER, byref, c_char_p, c_int32, c_size_t, c_uint32, c_uint64, c_void_p
 from typing import Any, ClassVar
 
+from . import _output
+
 _PHASES = {"forward": 1, "backward": 2, "optimizer": 3}
 
 
@@ -53,11 +55,26 @@ class _RecorderOpts(_Opts):
     _fields_ = (("producer", c_char_p),)
 
 
+class _SamplingOpts(_Opts):
+    _fields_ = (("directory", c_char_p),)
+
+
+def path() -> str:
+    """The copy that CUDA's driver will load, if any: the collector shares the sampler's state."""
+    injected = _output.injected_library()
+    own = os.path.join(os.path.dirname(__file__), _output.LIBRARY_NAME)
+    return injected if os.path.isfile(injected) else own
+
+
 @functools.cache
-def _library() -> ctypes.CDLL:
-    library = ctypes.CDLL(os.path.join(os.path.dirname(__file__), "libkblame_plugin.so"))
-    library.kblame_graph_id.restype = c_char_p
-    return library
+def library() -> ctypes.CDLL:
+    loaded = ctypes.CDLL(path())
+    loaded.kblame_graph_id.restype = c_char_p
+    return loaded
+
+
+def start_sampling(directory: bytes) -> bool:
+    return not library().kblame_sampling_start(byref(_SamplingOpts(directory=directory)))
 
 
 def _checked(status: int) -> int:
@@ -78,21 +95,21 @@ class Graph:
     def __init__(self, key: str, compile_id: str, phase: str) -> None:
         self.pointer = c_void_p()
         opts = _GraphOpts(key=_bytes(key), compile_id=_bytes(compile_id), phase=_PHASES[phase])
-        _checked(_library().kblame_graph_create(byref(opts), byref(self.pointer)))
+        _checked(library().kblame_graph_create(byref(opts), byref(self.pointer)))
 
     def close(self) -> None:
-        _library().kblame_graph_destroy(self.pointer)
+        library().kblame_graph_destroy(self.pointer)
         self.pointer = c_void_p()
 
     def id(self) -> str:
-        return str(_library().kblame_graph_id(self.pointer), "ascii")
+        return str(library().kblame_graph_id(self.pointer), "ascii")
 
     def add_frame(self, file: str, line: int, function: str, text: str) -> int:
         arguments = _bytes(file), c_uint32(line), _bytes(function), _bytes(text)
-        return _checked(_library().kblame_graph_add_frame(self.pointer, *arguments))
+        return _checked(library().kblame_graph_add_frame(self.pointer, *arguments))
 
     def add_root(self, path: str) -> int:
-        return _checked(_library().kblame_graph_add_root(self.pointer, _bytes(path)))
+        return _checked(library().kblame_graph_add_root(self.pointer, _bytes(path)))
 
     def add_origin(
         self, stack: Sequence[int], module: str, root: int, nodes: Sequence[tuple[str, str]]
@@ -106,7 +123,7 @@ class Graph:
             node_ops=_array(c_char_p, [_bytes(op) for _, op in nodes]),
             node_count=len(nodes),
         )
-        return _checked(_library().kblame_graph_add_origin(self.pointer, byref(opts)))
+        return _checked(library().kblame_graph_add_origin(self.pointer, byref(opts)))
 
     def add_site(
         self,
@@ -117,7 +134,7 @@ class Graph:
         event: str,
         code: str,
         handle: int,
-        library: bool,
+        is_library: bool,
         branch: int,
     ) -> int:
         opts = _SiteOpts(
@@ -129,9 +146,9 @@ class Graph:
             origin_count=len(origins),
             handle=handle,
             branch=branch,
-            kind=int(library),
+            kind=int(is_library),
         )
-        return _checked(_library().kblame_graph_add_site(self.pointer, byref(opts)))
+        return _checked(library().kblame_graph_add_site(self.pointer, byref(opts)))
 
 
 class Recorder:
@@ -140,15 +157,15 @@ class Recorder:
     def __init__(self, directory: str, producer: str) -> None:
         self._pointer = c_void_p()
         opts = _RecorderOpts(producer=_bytes(producer))
-        create = _library().kblame_recorder_create
+        create = library().kblame_recorder_create
         _checked(create(os.fsencode(directory), byref(opts), byref(self._pointer)))
 
     def set_rank(self, rank: int) -> None:
-        _library().kblame_recorder_set_rank(self._pointer, c_int32(rank))
+        library().kblame_recorder_set_rank(self._pointer, c_int32(rank))
 
     def write_graph(self, graph: Graph) -> None:
-        _checked(_library().kblame_recorder_write_graph(self._pointer, graph.pointer))
+        _checked(library().kblame_recorder_write_graph(self._pointer, graph.pointer))
 
     def write_source(self, path: str, text: bytes) -> None:
-        write = _library().kblame_recorder_write_source
+        write = library().kblame_recorder_write_source
         _checked(write(self._pointer, _bytes(path), text, c_size_t(len(text))))

@@ -1,4 +1,8 @@
-"""Where this process's map goes. Loaded at start-up, so it imports next to nothing."""
+"""What this process records, and where. Loaded at start-up, so it imports next to nothing."""
+
+import os
+
+LIBRARY_NAME = "libkblame_plugin.so"
 
 _directory = ""
 
@@ -10,3 +14,17 @@ def set_directory(directory: str) -> None:
 
 def directory() -> str:
     return _directory
+
+
+def injected_library() -> str:
+    """The path that CUDA's driver is told to load, if it is our library's."""
+    path = os.environ.get("CUDA_INJECTION64_PATH", "")
+    return path if os.path.basename(path).startswith(LIBRARY_NAME) else ""
+
+
+def wants_samples() -> bool:
+    return bool(os.environ.get("KBLAME_SAMPLE") or injected_library())
+
+
+def wants_profile() -> bool:
+    return bool(os.environ.get("KBLAME_PROFILE"))

@@ -132,7 +132,7 @@ def _describe(schedule: Schedule, graph: _library.Graph) -> list[str]:
             event=site.event,
             code=unwritten_code.pop(site.name, ""),
             handle=site.handle,
-            library=site.library,
+            is_library=site.library,
             branch=site.branch,
         )
     return list(dict.fromkeys(frame.file for frame in frames))

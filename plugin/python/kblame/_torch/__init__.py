@@ -13,7 +13,10 @@ While a profiler is on:
   running       the marker around each run of a compiled graph
   silent_calls  events for calls that have none
   eager         the marker around each eager call of a module
-Both use `frames`, the live Python stack, and `modules`, the path of a module instance.
+Without the script's help:
+  window          finds steady steps to profile, and `window_profile` profiles them
+  sampling        tells the sampler of each run, and `timed_wrapper` of each call site
+All use `frames`, the live Python stack, and `modules`, the path of a module instance.
 """
 
 from __future__ import annotations

@@ -14,9 +14,10 @@ from typing import Any
 
 import torch
 
+from .. import _output
 from .._schedule import FORMAT, Schedule
 from .._warnings import guarded, warn_once
-from . import publishing, running, tracing
+from . import publishing, running, tracing, window
 from .hooks import around, private
 
 _MISSING = "a graph is missing from the map"
@@ -109,6 +110,12 @@ def hook_output_code(output_code: Any) -> None:
     around(output_code.CompiledFxGraph, "__init__", create)
     around(output_code.CompiledFxGraph, "post_compile", prepare)  # Also after a cache hit.
     running.hook_calls(output_code.CompiledFxGraph)
+    if _output.wants_profile():
+        window.hook_calls(output_code.CompiledFxGraph)
+    if _output.wants_samples():
+        from . import sampling
+
+        sampling.hook_calls(output_code.CompiledFxGraph)
 
 
 @guarded(_MISSING)
@@ -133,4 +140,10 @@ def _publish(compiled: Any) -> None:
         schedule.table = program.table
     phase = "backward" if schedule.backward else program.phase if program else "forward"
     key = getattr(compiled, "_fx_graph_cache_key", None) or ""
-    running.register(compiled, publishing.write(schedule, key=key, phase=phase), schedule, program)
+    graph_id = publishing.write(schedule, key=key, phase=phase)
+    graph = running.register(compiled, graph_id, schedule, program)
+    window.note_compilation(compiled, phase)
+    if _output.wants_samples():
+        from . import sampling
+
+        sampling.register(compiled, graph, schedule)

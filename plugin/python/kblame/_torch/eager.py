@@ -15,8 +15,9 @@ from typing import Any
 
 import torch
 
+from .. import _output
 from .._warnings import describe, guarded, warn_once
-from . import frames, modules, running
+from . import frames, modules, running, window
 from .hooks import Event, around, hide_from_dynamo, profiler, source_text
 
 _UNMARKED = "eager modules have no marker in the profile"
@@ -30,11 +31,16 @@ _watched = False  # Whether a guard of Dynamo's may depend on the method.
 
 @functools.wraps(_original)
 def _call_impl(module: Any, /, *args: Any, **kwargs: Any) -> Any:
-    marker = _marker(module) if _profiling else None  # `Module.compile()` can hold on to us.
-    if marker is None:
-        return _original(module, *args, **kwargs)
-    with Event(marker):
-        return _original(module, *args, **kwargs)
+    may_be_step = window.wants_module_calls() and window.begin_module_call(module)
+    try:
+        marker = _marker(module) if _profiling else None  # `Module.compile()` can hold on to us.
+        if marker is None:
+            return _original(module, *args, **kwargs)
+        with Event(marker):
+            return _original(module, *args, **kwargs)
+    finally:
+        if may_be_step:
+            window.end_call()
 
 
 def _marker(module: Any) -> str | None:
@@ -51,7 +57,8 @@ def _marker(module: Any) -> str | None:
 
 def _update() -> None:
     with _lock:
-        wanted = _call_impl if _profiling and not _compilations and not _watched else _original
+        needed = _profiling or window.wants_module_calls()
+        wanted = _call_impl if needed and not _compilations and not _watched else _original
         unwanted = _original if wanted is _call_impl else _call_impl
         if torch.nn.Module._call_impl is unwanted:  # Someone else's replacement stays.
             torch.nn.Module._call_impl = wanted
@@ -82,6 +89,13 @@ def hook_profiler(_: Any) -> None:
     hide_from_dynamo(_marker)
     hide_from_dynamo(_call_impl, callees=False)
     profiler._set_is_profiler_enabled = switch
+    hide_from_dynamo(window.wants_module_calls)
+    if _output.wants_profile():
+        window.hook_torch(_update, lambda: _compilations > 0)
+    if _output.wants_samples():
+        from . import sampling
+
+        sampling.hook_torch()
 
 
 def _count_compilation(change: int) -> None:
@@ -108,6 +122,7 @@ def hook_dynamo(convert_frame: Any) -> None:
     @contextlib.contextmanager
     def compiling(original: Callable[..., Any], *args: Any, **kwargs: Any) -> Iterator[Any]:
         _count_compilation(1)
+        window.note_compilation()
         try:
             with original(*args, **kwargs) as context:
                 yield context

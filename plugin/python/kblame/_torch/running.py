@@ -35,7 +35,7 @@ def at_field(frame: FrameType | None) -> str:
     return f" at={encode(place)}"
 
 
-class _Graph:
+class Graph:
     """What a run of one compiled graph needs."""
 
     def __init__(
@@ -53,14 +53,20 @@ class _Graph:
         """Returns the run's marker."""
         for call in self._silent_calls:
             call.record_while_profiling()
-        if self._backward:
-            return self._marker + getattr(torch._C._current_autograd_node(), "kblame_binding", "")
-        return self._marker + self._bind(sys._getframe(1))
+        return self.mark()[0]
 
-    def _bind(self, innermost: FrameType) -> str:
+    def mark(self) -> tuple[str, Any]:
+        """Returns the marker of the run that is beginning, and its backward's node if it has one."""
+        if self._backward:
+            node = torch._C._current_autograd_node()
+            return self._marker + getattr(node, "kblame_binding", ""), None
+        binding, context = self._bind(sys._getframe(1))
+        return self._marker + binding, context
+
+    def _bind(self, innermost: FrameType) -> tuple[str, Any]:
         """Says who called the graph, and on which modules. Its backward pass will say the same."""
         if not self._function:  # Not Dynamo's, or loaded from a file, which any twin may have made.
-            return self._unbound
+            return self._unbound, None
         context = None
         binding = self._unbound
         for frame in frames.outwards(innermost):
@@ -71,9 +77,10 @@ class _Graph:
                 break
             if context is None and code.co_varnames[:1] == ("ctx",):
                 context = frames.variables(frame).get("ctx")
-        if isinstance(context, torch.autograd.function.BackwardCFunction):
-            context.kblame_binding = binding
-        return binding
+        if not isinstance(context, torch.autograd.function.BackwardCFunction):
+            return binding, None
+        context.kblame_binding = binding
+        return binding, context
 
     def _roots(self, traced: FrameType) -> list[str]:
         def path_of(module: Any) -> str:
@@ -88,14 +95,15 @@ class _Graph:
 
 
 # By id(): a compiled graph is unhashable, and whatever it holds is pickled with it.
-_graphs: dict[int, _Graph] = {}
+_graphs: dict[int, Graph] = {}
 
 
 def register(
     compiled: Any, graph_id: str, schedule: Schedule, program: tracing.Program | None
-) -> None:
-    _graphs[id(compiled)] = _Graph(compiled, graph_id, schedule, program)
+) -> Graph:
+    graph = _graphs[id(compiled)] = Graph(compiled, graph_id, schedule, program)
     weakref.finalize(compiled, _graphs.pop, id(compiled), None).atexit = False
+    return graph
 
 
 def hook_calls(compiled_class: Any) -> None:

@@ -1,0 +1,36 @@
+"""The sampler in libkblame_plugin.so. The functions mirror include/kblame/sampling.h."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import os
+
+from . import _library, _output
+
+# Letting go of the interpreter's lock would cost more than these calls do.
+_quick = ctypes.PyDLL(_library.path())
+
+choose_run = _quick.kblame_run_choose
+begin_run = _quick.kblame_run_begin
+begin_captured_run = _quick.kblame_run_begin_captured
+end_run = _quick.kblame_run_end
+begin_call = _quick.kblame_call_begin
+end_call = _quick.kblame_call_end
+collector_is_on = _quick.kblame_collector_is_on
+for _function in (end_run, begin_call, end_call):
+    _function.restype = None
+
+
+@functools.cache
+def start() -> bool:
+    """The library has warned if this fails."""
+    return _library.start_sampling(os.fsencode(_output.directory()))
+
+
+def flush() -> None:
+    _library.library().kblame_sampling_flush()
+
+
+def stop_collector() -> None:
+    _library.library().kblame_collector_stop()
