@@ -28,7 +28,7 @@ struct input {
 
     struct relay relay;
     pthread_t thread;
-    bool running, holding;
+    bool threaded, holding;
     atomic_bool stopping;
     _Atomic uint64_t bytes_read;
     struct buffer long_window;
@@ -122,26 +122,40 @@ static size_t produce_some(struct input *input, char *into, size_t room)
     return length;
 }
 
-static void *produce(void *argument)
+/* False once there is nothing more to produce. */
+static bool produce_chunk(struct input *input)
 {
-    struct input *input = argument;
-    size_t size = input->options.chunk_bytes;
-    begin_gzip_member(input);
-    for (struct buffer *chunk; (chunk = relay_begin_fill(&input->relay));) {
-        chunk->length = 0;
-        char *text = buffer_reserve(chunk, HEADROOM + size + SCAN_PADDING) + HEADROOM;
-        size_t length = 0;
-        for (size_t got = 1; got && length < size; length += got)
-            got = produce_some(input, text + length, size - length);
-        chunk->length = HEADROOM + length;
-        buffer_terminate(chunk);
-        if (length)
-            relay_end_fill(&input->relay);
-        if (length < size)
-            break;
-    }
-    relay_close(&input->relay);
+    struct buffer *chunk = relay_begin_fill(&input->relay);
+    if (!chunk)
+        return false;
+    if (!input->bytes_read)
+        begin_gzip_member(input);
+    size_t size = input->options.chunk_bytes, length = 0;
+    chunk->length = 0;
+    char *text = buffer_reserve(chunk, HEADROOM + size + SCAN_PADDING) + HEADROOM;
+    for (size_t got = 1; got && length < size; length += got)
+        got = produce_some(input, text + length, size - length);
+    chunk->length = HEADROOM + length;
+    buffer_terminate(chunk);
+    if (length)
+        relay_end_fill(&input->relay);
+    if (length < size)
+        relay_close(&input->relay);
+    return length == size;
+}
+
+static void *produce(void *input)
+{
+    while (produce_chunk(input))
+        continue;
     return NULL;
+}
+
+static struct buffer *take_chunk(struct input *input, size_t held)
+{
+    if (!input->threaded)
+        produce_chunk(input);
+    return relay_take(&input->relay, held);
 }
 
 static struct error *start(struct input *input)
@@ -152,24 +166,26 @@ static struct error *start(struct input *input)
     input->bytes_read = 0;
     input->holding = false;
     input->stopping = false;
+    if (input->first_byte >= 0 && input->file_bytes <= CHUNK_BYTES)
+        return NULL; // Starting a thread would take longer than reading.
     int status = pthread_create(&input->thread, NULL, produce, input);
-    input->running = !status;
+    input->threaded = !status;
     return status ? error_from_errno(status, "cannot start a thread to read", input->name) : NULL;
 }
 
 static void stop(struct input *input)
 {
-    if (!input->running)
-        return;
-    input->stopping = true;
-    relay_close(&input->relay);
-    pthread_join(input->thread, NULL);
+    if (input->threaded) {
+        input->stopping = true;
+        relay_close(&input->relay);
+        pthread_join(input->thread, NULL);
+    }
     relay_deinit(&input->relay);
     error_destroy(input->error);
     free(input->gzip);
     input->error = NULL;
     input->gzip = NULL;
-    input->running = false;
+    input->threaded = false;
 }
 
 struct error *input_open(const char *path, const struct input_options *options, struct input **out)
@@ -245,7 +261,7 @@ static struct slice gather(struct input *input, struct slice kept, struct buffer
     buffer_add_slice(&text, kept);
     buffer_deinit(&input->long_window);
     hold_only(input, false);
-    for (; chunk; chunk = relay_take(&input->relay, 0)) {
+    for (; chunk; chunk = take_chunk(input, 0)) {
         buffer_add(&text, chunk->data + HEADROOM, chunk->length - HEADROOM);
         relay_release(&input->relay);
         if (text.length >= 2 * kept.length)
@@ -261,7 +277,7 @@ struct error *input_slide(struct input *input, const char *keep, struct window *
 {
     struct slice kept = keep ? slice_between(keep, window->end) : slice_of("");
     window->offset += keep ? (uint64_t)(keep - window->start) : 0;
-    struct buffer *chunk = relay_take(&input->relay, input->holding);
+    struct buffer *chunk = take_chunk(input, input->holding);
     struct slice text;
     if (chunk && kept.length <= MINIMUM((size_t)HEADROOM, chunk->length - HEADROOM)) {
         char *start = memcpy(chunk->data + HEADROOM - kept.length, kept.data, kept.length);

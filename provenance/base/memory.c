@@ -1,7 +1,14 @@
 #include "base/memory.h"
 
+#include <malloc.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum {
+    HUGE_PAGE_BYTES = 2 << 20
+};
 
 static _Noreturn void out_of_memory(void)
 {
@@ -39,5 +46,11 @@ char *format_text(const char *format, ...)
 void *array_grow(void *items, size_t *capacity, size_t needed, size_t item_size)
 {
     *capacity = MAXIMUM(needed, *capacity ? *capacity * 2 : 16);
-    return reallocate(items, *capacity, item_size);
+    items = reallocate(items, *capacity, item_size);
+    // Page faults are a tenth of the time that indexing a profile takes.
+    if (*capacity * item_size >= HUGE_PAGE_BYTES) {
+        char *page = (char *)items - (uintptr_t)items % (uintptr_t)getpagesize();
+        madvise(page, (size_t)((char *)items - page) + malloc_usable_size(items), MADV_HUGEPAGE);
+    }
+    return items;
 }

@@ -98,7 +98,8 @@ bool slice_has_any(struct slice slice, const char *words)
 {
     for (struct slice rest = slice_of(words), word; slice_next(&rest, " ", &word);)
         for (size_t i = 0; i + word.length <= slice.length; i++)
-            if (!strncasecmp(slice.data + i, word.data, word.length))
+            if ((slice.data[i] | ' ') == (word.data[0] | ' ') &&
+                !strncasecmp(slice.data + i, word.data, word.length))
                 return true;
     return false;
 }

@@ -86,7 +86,7 @@ static void fill_gap(struct fit *fit, size_t first, size_t end, size_t low, size
             continue;
         const struct event *work = &fit->joiner->events[fit->calls.items[i].event];
         ARRAY_PUSH(kernels, (uint32_t)i);
-        ARRAY_PUSH(kernel_families, kernel_family(text_get(fit->joiner->symbols, work->name)));
+        ARRAY_PUSH(kernel_families, joiner_kernel_family(fit->joiner, work->name));
     }
     for (size_t i = low; i < high && kernels.count; i++) {
         uint32_t class = fit->site_classes[i];

@@ -13,7 +13,10 @@ struct visit {
 static void visit_run(void *context, uint32_t run, struct calls calls)
 {
     struct visit *visit = context;
-    attribute_run(visit->joiner, &visit->catalog, run, calls);
+    // A list of kernels names no run, and may not be in the order of one.
+    if (!attribute_run(visit->joiner, &visit->catalog, run, calls) &&
+        visit->catalog.has_kernel_list)
+        attribute_loose_calls(visit->joiner, &visit->catalog, calls);
 }
 
 static void visit_loose(void *context, struct calls calls)
@@ -52,7 +55,12 @@ static struct blame host_blame(struct joiner *joiner, uint32_t event)
 
 static struct blame replayed_blame(struct joiner *joiner, uint32_t work, uint32_t launch)
 {
-    struct blame blame = blame_get(joiner->input.blames, joiner->assigned[work]);
+    uint32_t capture = table_get(&joiner->input.profile->captured_by, work);
+    struct blame blame =
+        capture == NONE ? unattributed(joiner, REASON_NO_LAUNCH) : host_blame(joiner, capture);
+    if (blame.match != MATCH_NONE)
+        return blame;
+    blame = blame_get(joiner->input.blames, joiner->assigned[work]);
     bool captured = blame.operator_name;
     if (!joiner->assigned[work] || (blame.reason == joiner->reasons[REASON_NO_MAP] && !captured)) {
         struct binding binding = binding_at(joiner, launch, 0);

@@ -30,6 +30,7 @@ void joiner_deinit(struct joiner *joiner)
     free(joiner->flags);
     free(joiner->assigned);
     table_deinit(&joiner->tokens);
+    table_deinit(&joiner->families);
     table_deinit(&joiner->claims);
     table_deinit(&joiner->site_shares);
     table_deinit(&joiner->frame_contexts);
@@ -50,6 +51,13 @@ text_id joiner_token(struct joiner *joiner, text_id name)
         table_put(&joiner->tokens, name, token);
     }
     return token;
+}
+
+uint32_t joiner_kernel_family(struct joiner *joiner, text_id name)
+{
+    if (table_get(&joiner->families, name) == NONE)
+        table_put(&joiner->families, name, kernel_family(text_get(joiner->symbols, name)));
+    return table_get(&joiner->families, name);
 }
 
 static enum claim claim_of(struct joiner *joiner, frame_id frame)

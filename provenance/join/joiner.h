@@ -35,7 +35,8 @@ struct joiner {
     text_id reasons[REASON_COUNT];
 
     // Remembered answers.
-    struct table tokens, claims, site_shares, frame_contexts, frames_by_name, module_paths;
+    struct table tokens, families, claims, site_shares, frame_contexts, frames_by_name,
+        module_paths;
     ARRAY(struct choice) choices; // Per stack.
     ARRAY(struct python_context) contexts;
     ARRAY(struct schedule *) schedules; // Per graph, made when first needed.
@@ -50,6 +51,9 @@ void joiner_deinit(struct joiner *joiner);
 
 /* call_token() of a name. */
 text_id joiner_token(struct joiner *joiner, text_id name);
+
+/* kernel_family() of a name. */
+uint32_t joiner_kernel_family(struct joiner *joiner, text_id name);
 
 /* The frame that gets the blame in a stack; 0 if none may. */
 frame_id joiner_source(struct joiner *joiner, stack_id stack);

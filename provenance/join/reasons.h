@@ -6,7 +6,8 @@
     X(BEFORE_PROFILE, "launched before profiling began; synchronize before the profiler starts")   \
     X(NO_LAUNCH, "the profile has no record of its launch; profile CPU activity too, or fewer "    \
                  "steps")                                                                          \
-    X(NO_FRAMES, "not compiled, and the profile has no Python frames; use with_stack=True")        \
+    X(NO_FRAMES, "not compiled, and the profile has no Python frames; use with_stack=True, or "    \
+                 "`kblame run --profile --with-stack`")                                            \
     X(DYNAMO, "torch.compile's own work on the CPU, such as checking guards")                      \
     X(NO_USER_FRAME, "none of its frames is the user's; see --hide")                               \
     X(NO_FORWARD, "backward work whose forward operator is not in the profile")                    \

@@ -30,6 +30,7 @@ void catalog_init(struct catalog *catalog, const struct map *map)
             table_put(&catalog->by_id, graph->id, i);
         catalog->next_of_key[i] = table_put(&catalog->by_key, graph->key, i);
         ARRAY_PUSH(catalog->distinct, i);
+        catalog->has_kernel_list |= graph->format == GRAPH_FROM_KERNEL_LIST;
     }
 }
 
@@ -158,7 +159,7 @@ struct binding binding_at(struct joiner *joiner, uint32_t event, text_id marker_
     return binding;
 }
 
-void attribute_run(struct joiner *joiner, const struct catalog *catalog, uint32_t run,
+bool attribute_run(struct joiner *joiner, const struct catalog *catalog, uint32_t run,
                    struct calls calls)
 {
     struct run_names names = name_run(joiner, run);
@@ -192,4 +193,5 @@ void attribute_run(struct joiner *joiner, const struct catalog *catalog, uint32_
     joiner->findings.mapped_runs += fitting > 0;
     joiner->findings.stale_runs += candidates.stale;
     free(candidates.graphs.items);
+    return fitting;
 }

@@ -9,12 +9,14 @@ struct catalog {
     struct table by_id, by_key; // The latter gives the first of a chain.
     uint32_t *next_of_key;      // Per graph.
     index_array distinct;
+    bool has_kernel_list;
 };
 
 void catalog_init(struct catalog *catalog, const struct map *map);
 void catalog_deinit(struct catalog *catalog);
 
-void attribute_run(struct joiner *joiner, const struct catalog *catalog, uint32_t run,
+/* Returns whether the map has the run's graph. */
+bool attribute_run(struct joiner *joiner, const struct catalog *catalog, uint32_t run,
                    struct calls calls);
 
 /* The binding for calls that `event` encloses. `marker` may be 0. */

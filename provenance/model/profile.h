@@ -74,6 +74,7 @@ struct profile {
     struct pool tracks;
     ARRAY(struct flow) flows;
     struct table launched_kernels; // From a launch event to its kernel's name, where it says.
+    struct table captured_by; // From replayed work to the launch that captured it, where known.
     /* What metadata events say, by pair_key(pid, tid); tid is 0 for a process. */
     struct table names, labels;
 };

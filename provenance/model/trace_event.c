@@ -79,6 +79,10 @@ bool parse_microseconds(struct slice value, int64_t *ns)
 bool parse_unsigned(struct slice value, uint64_t *number)
 {
     value = unquoted(value);
-    return value.length && value.length <= 20 &&
-           take_digits(value.data, number) == value.data + value.length;
+    if (!value.length || value.length > 20)
+        return false;
+    const char *end = take_digits(value.data, number);
+    if (*end == '.' && end > value.data) // As a table of floats saves whole numbers.
+        end += 1 + strspn(end + 1, "0");
+    return end == value.data + value.length;
 }

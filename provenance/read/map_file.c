@@ -2,12 +2,11 @@
 
 #include "map.pb-c.h"
 #include "model/operators.h"
+#include "read/records.h"
 
 enum {
     NEWEST_VERSION = 1,
     RECORD_TAG = 0x0a, // Map.record
-    RECORD_LIMIT_MIB = 256,
-    LENGTH_BYTES = 5,
 };
 
 bool map_file_recognize(struct slice start)
@@ -110,36 +109,11 @@ static void read_graph(struct map *map, const Kblame__Map__Graph *graph, const c
     }
 }
 
-static struct error *damaged(struct input *input, const struct window *window)
+static struct error *damaged(struct input *input, uint64_t offset)
 {
     return error_new("%s: byte %ju: the map is damaged; copy it again, or record it again with "
                      "`kblame run`",
-                     input_name(input), (uintmax_t)window->offset);
-}
-
-/* Leaves `record->data` NULL if the file ends first. */
-static struct error *frame_record(struct input *input, struct window *window, struct slice *record)
-{
-    for (;;) {
-        size_t have = (size_t)(window->end - window->start), header = 1;
-        uint64_t length = 0;
-        const unsigned char *bytes = (const unsigned char *)window->start;
-        if (have && bytes[0] != RECORD_TAG)
-            return damaged(input, window);
-        do // The padding ends a cut length.
-            length |= (uint64_t)(bytes[header] & 0x7f) << 7 * (header - 1);
-        while (bytes[header++] & 0x80 && header <= LENGTH_BYTES);
-        if (length > (uint64_t)RECORD_LIMIT_MIB << 20)
-            return error_new("%s: byte %ju: a record is larger than the limit of %d MiB",
-                             input_name(input), (uintmax_t)window->offset, RECORD_LIMIT_MIB);
-        if (have >= header + length) {
-            *record = (struct slice){window->start + header, length};
-            return NULL;
-        }
-        if (window->last)
-            return NULL;
-        TRY(input_slide(input, window->start, window));
-    }
+                     input_name(input), (uintmax_t)offset);
 }
 
 static void drop_record(Kblame__Map__Record **record)
@@ -152,16 +126,18 @@ struct error *map_file_read(struct input *input, struct window *window, struct m
                             struct warnings *warnings)
 {
     const char *path = input_name(input);
+    struct record framed;
     for (;;) {
-        struct slice bytes = {0};
-        TRY(frame_record(input, window, &bytes));
-        if (!bytes.data)
+        TRY(record_next(input, window, &framed));
+        if (framed.state == RECORD_DAMAGED)
+            return damaged(input, framed.offset);
+        if (framed.state != RECORD_WHOLE)
             break;
         SCOPED(drop_record)
-        Kblame__Map__Record *record =
-            kblame__map__record__unpack(NULL, bytes.length, (const uint8_t *)bytes.data);
+        Kblame__Map__Record *record = kblame__map__record__unpack(
+            NULL, framed.bytes.length, (const uint8_t *)framed.bytes.data);
         if (!record)
-            return damaged(input, window);
+            return damaged(input, framed.offset);
         if (record->content_case == KBLAME__MAP__RECORD__CONTENT_HEADER) {
             if (record->header->version > NEWEST_VERSION)
                 return error_new("%s is a version %u map, and this kblame reads up to version %d; "
@@ -172,7 +148,7 @@ struct error *map_file_read(struct input *input, struct window *window, struct m
                 return NULL;
         } else if (record->content_case == KBLAME__MAP__RECORD__CONTENT_GRAPH) {
             if (!is_consistent(record->graph))
-                return damaged(input, window);
+                return damaged(input, framed.offset);
             read_graph(map, record->graph, path);
         } else if (record->content_case == KBLAME__MAP__RECORD__CONTENT_SOURCE_FILE) {
             ProtobufCBinaryData text = record->source_file->text;
@@ -180,11 +156,9 @@ struct error *map_file_read(struct input *input, struct window *window, struct m
                       text_intern_string(map->symbols, record->source_file->path),
                       text_intern(map->symbols, (struct slice){(const char *)text.data, text.len}));
         }
-        window->offset += (uint64_t)(bytes.data + bytes.length - window->start);
-        window->start = bytes.data + bytes.length;
     }
-    if (window->start != window->end)
+    if (framed.state == RECORD_CUT)
         warn(warnings, "%s is cut short at byte %ju; the graphs before that were read", path,
-             (uintmax_t)window->offset);
+             (uintmax_t)framed.offset);
     return NULL;
 }

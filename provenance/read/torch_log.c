@@ -102,8 +102,11 @@ static void finish_graph(struct reader *reader, struct logged_graph *graph)
     graph->cache_hit = false;
 }
 
-static bool payload_is_whole(const struct reader *reader)
+static bool payload_is_whole(struct reader *reader)
 {
+    const char *json = buffer_terminate(&reader->payload);
+    if (*json == '{' && json_skip_value(&json, 0))
+        return true;
     char digest[MD5_DIGEST_STRING_LENGTH];
     struct slice payload = buffer_slice(&reader->payload);
     return slice_has(buffer_slice(&reader->digest),

@@ -283,7 +283,8 @@ def test_a_run_cut_by_the_profiles_start_is_not_exact():
     [((1, 2, 3), "exact"), ((2, 1, 3), "inferred")],
     ids=["ordered", "by-kind"],
 )
-def test_kernel_information(handles, match):
+@pytest.mark.parametrize("around", ["serve", "kblame::run id=package"])
+def test_kernel_information(handles, match, around):
     names = "aoti_torch_cuda_mm_out", ADD, "aoti_torch_cuda_mm_out"
     listed = {
         f"{name}:{handle}": {"stack_traces": [f'  File "m.py", line {n}, in f\n    x = y\n']}
@@ -292,8 +293,10 @@ def test_kernel_information(handles, match):
     Path("kernel_information.json").write_text(json.dumps(dict(sorted(listed.items()))))
     profile = Profile()
     for _ in range(2):
-        profile.call("aten::mm")
-        profile.kernel(ADD)
-        profile.call("aten::mm")
+        with profile.annotation(around):
+            profile.call("aten::mm")
+            profile.kernel(ADD)
+            profile.call("aten::mm")
+    match = match if around == "serve" else "inferred"
     got = columns(rows(profile.save(), "--map", "kernel_information.json"), "source", "match")
     assert got == [(f"m.py:{n}", match) for n in (1, 2, 3)] * 2

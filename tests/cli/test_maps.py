@@ -45,6 +45,7 @@ SAVED = {
     "crlf": lambda text: text.replace(b"\n", b"\r\n"),
     "bom": lambda text: b"\xef\xbb\xbf" + text,
     "gzip": gzip.compress,
+    "trailing-spaces": lambda text: text.replace(b"\n", b" \n"),
     "no-last-newline": lambda text: text.rstrip(b"\n"),
     "among-other-output": lambda text: b"starting up\n\n" + text + b"done\n",
 }

@@ -115,6 +115,7 @@ SAVED = {
     "bare-array": lambda text: json.dumps(json.loads(text)["traceEvents"]).encode(),
     "reversed": lambda text: json.dumps(json.loads(text)["traceEvents"][::-1]).encode(),
     "exponents": lambda text: text.replace(b'"dur": 10,', b'"dur": 1.0e1,'),
+    "floats": lambda text: re.sub(rb'("correlation": \d+)', rb"\1.0", text),
     "quoted-numbers": lambda text: re.sub(rb'": (\d+)', rb'": "\1"', text),
 }
 

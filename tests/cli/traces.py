@@ -123,14 +123,14 @@ def varint(number):
 
 def message(*fields):
     """Protobuf, from (number, value) pairs."""
-    encoded = b""
+    encoded = bytearray()
     for number, value in fields:
         if isinstance(value, int):
             encoded += varint(number << 3) + varint(value)
         else:
             data = value.encode() if isinstance(value, str) else value
             encoded += varint(number << 3 | 2) + varint(len(data)) + data
-    return encoded
+    return bytes(encoded)
 
 
 def origin(*places, module="", ops=("aten.add.Tensor",), root=0):

@@ -34,7 +34,8 @@ static void write_number(struct buffer *out, struct slice value)
         SAFE_DIGITS = 18
     };
     uint64_t whole;
-    if (value.length <= SAFE_DIGITS && parse_unsigned(value, &whole)) {
+    if (value.length <= SAFE_DIGITS && json_after_digits(value.data) == value.data + value.length &&
+        parse_unsigned(value, &whole)) {
         wire_varint(out, ANNOTATION_INT, whole);
         return;
     }
