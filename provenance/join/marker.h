@@ -1,4 +1,4 @@
-/* The events that the plugin adds to a profile (docs/formats.md). */
+/* The events that the plugin adds to a profile (docs/plugin.md). */
 #ifndef KBLAME_JOIN_MARKER_H
 #define KBLAME_JOIN_MARKER_H
 

@@ -94,7 +94,10 @@ uint64_t tracks_uuid(struct tracks *tracks, struct row row)
         name_row(tracks, row, &name);
         describe_thread(&out, pid, tid, buffer_slice(&name));
     } else {
-        name_row(tracks, row, &name);
+        if (tid && row.kind == ROW_MODULES) // The UI adds the thread's id.
+            buffer_add_text(&name, "modules");
+        else
+            name_row(tracks, row, &name);
         wire_string(&out, TRACK_NAME, buffer_slice(&name));
         wire_varint(&out, TRACK_PARENT_UUID, stream_global_id(tracks->stream, parent_uuid));
     }
