@@ -48,7 +48,7 @@ static struct error *list_inputs(struct survey *survey, char **paths)
     ARRAY_EACH(path, survey->inputs.profiles.list)
         sheet_add(&sheet, slice_of(*path));
     sheet_end(&sheet);
-    return NULL;
+    return survey_outcome(survey);
 }
 
 static struct error *summarize(struct survey *survey, char **paths, bool beside, const char *target)

@@ -79,8 +79,14 @@ static struct error *add_input(struct inputs *inputs, const char *path)
 
 struct error *survey_add(struct survey *survey, char *const *paths)
 {
-    for (; *paths; paths++)
-        TRY(add_input(&survey->inputs, *paths));
+    for (; *paths; paths++) {
+        struct error *error = add_input(&survey->inputs, *paths);
+        if (error && !paths[1] && !survey->inputs.profiles.list.count)
+            return error;
+        if (error)
+            conclude(error);
+        survey->bad_folders += error != NULL;
+    }
     return NULL;
 }
 
@@ -173,10 +179,10 @@ struct error *survey_read(struct survey *survey, struct survey_visitor visitor)
 
 struct error *survey_outcome(const struct survey *survey)
 {
-    return survey->unread
-               ? error_new("%zu of %zu inputs could not be read, and the result lacks them",
-                           survey->unread, survey->inputs.profiles.list.count)
-               : NULL;
+    size_t failed = survey->unread + survey->bad_folders;
+    return failed ? error_new("%zu of %zu inputs could not be read, and the result lacks them",
+                              failed, survey->inputs.profiles.list.count + survey->bad_folders)
+                  : NULL;
 }
 
 void survey_deinit(struct survey *survey)

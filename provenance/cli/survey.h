@@ -11,7 +11,7 @@ struct survey {
     struct inputs inputs; // Its profiles may be summaries.
     struct filter filter;
     uint32_t jobs; // 0 to choose.
-    size_t unread;
+    size_t unread, bad_folders;
 };
 
 enum {
@@ -60,7 +60,7 @@ enum {
  * Returns 0, or the exit status after a usage error. */
 int survey_take_option(struct survey *survey, const char *command, int option, char **argv);
 
-/* Add the INPUTs in `paths`, which ends with NULL. */
+/* Add the INPUTs in `paths`, which ends with NULL. As below, it fails only if all do. */
 MUST_USE struct error *survey_add(struct survey *survey, char *const *paths);
 
 /* Called for one profile at a time, in no fixed order, if the filter keeps its rank. */

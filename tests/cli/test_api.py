@@ -3,7 +3,6 @@ import multiprocessing
 import subprocess
 import sys
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
-from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -21,8 +20,8 @@ def job():
     return Path("job")
 
 
-@contextmanager
-def dask_executor():
+@pytest.fixture(scope="module")
+def dask_client():
     distributed = pytest.importorskip("distributed")
     settings = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
     settings["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0"}
@@ -30,11 +29,16 @@ def dask_executor():
         distributed.LocalCluster(n_workers=2, **settings) as cluster,
         distributed.Client(cluster) as client,
     ):
-        yield client.get_executor(pure=False)
+        yield client
 
 
-def process_executor():
-    return ProcessPoolExecutor(2, multiprocessing.get_context("spawn"))
+@pytest.fixture(params=["threads", "processes", "dask"])
+def executor(request):
+    if request.param == "dask":
+        return request.getfixturevalue("dask_client").get_executor(pure=False)
+    if request.param == "processes":
+        return ProcessPoolExecutor(2, multiprocessing.get_context("spawn"))
+    return ThreadPoolExecutor()
 
 
 def test_rows_are_the_command_s_and_suit_pandas(job):
@@ -47,11 +51,10 @@ def test_rows_are_the_command_s_and_suit_pandas(job):
     assert pandas.DataFrame(kblame.report(job, by="launch")).dur_us.sum() == 8 * 360 + 400
 
 
-@pytest.mark.parametrize("make_executor", [ThreadPoolExecutor, process_executor, dask_executor])
-def test_any_executor_gives_the_same_rows_and_survives_a_bad_rank(job, make_executor):
+def test_any_executor_gives_the_same_rows_and_survives_a_bad_rank(job, executor):
     expected = kblame.report(job, by="module")
     assert expected[0]["module"] == "blocks.0.up"
-    with make_executor() as executor:
+    with executor:
         assert kblame.report(job, by="module", executor=executor) == expected
         summary = kblame.summarize(*job.glob("*.json"), maps=job, executor=executor)
         assert kblame.report(summary, by="module") == expected
@@ -60,6 +63,15 @@ def test_any_executor_gives_the_same_rows_and_survives_a_bad_rank(job, make_exec
             assert kblame.report(job, by="module", executor=executor) == expected
         with pytest.raises(kblame.Error, match="absent"):
             kblame.report("absent", executor=executor)
+
+
+def test_each_host_can_summarize_its_own_disk(job, dask_client):
+    workers = dask_client.scheduler_info(n_workers=-1)["workers"].values()
+    parts = [
+        dask_client.submit(kblame.summarize, job.absolute(), workers=[host], pure=False)
+        for host in {worker["host"] for worker in workers}
+    ]
+    assert kblame.report(*dask_client.gather(parts), by="rank") == kblame.report(job, by="rank")
 
 
 def test_diff_takes_paths_and_summaries():

@@ -74,6 +74,13 @@ def test_a_bad_rank_is_reported_and_the_others_are_kept(job, words):
     assert "1 of 3" in done.stderr
 
 
+def test_a_machine_that_left_an_empty_folder_does_not_cost_the_others(job):
+    Path("empty").mkdir()
+    done = kblame("report", "empty", job, status=1)
+    assert done.stdout == kblame("report", job).stdout
+    assert "empty holds no profile" in done.stderr
+
+
 def test_the_number_of_jobs_changes_nothing():
     for rank in range(24):
         save_run("job", {"up": 100 + rank % 5}, {"fused": 33.333}, rank=rank)

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
 import tempfile
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, as_completed
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
@@ -60,10 +61,12 @@ def _summarize(paths: Sequence[str], flags: Sequence[str]) -> Outcome:
 def _tasks(paths: Iterable[str], flags: list[str]) -> Iterator[tuple[str, list[str]]]:
     """One per profile of a folder that is seen from here; any other path is left to a worker."""
     for path in paths:
-        if os.path.isdir(path):
-            for listed in json.loads(run(["summarize", "--list", path]).output):
-                yield listed["path"], [*flags, "--maps-beside"]
-        else:
+        listed = []
+        with contextlib.suppress(Error):  # The worker will say what is wrong.
+            if os.path.isdir(path):
+                listed = json.loads(run(["summarize", "--list", path]).output)
+        yield from ((each["path"], [*flags, "--maps-beside"]) for each in listed)
+        if not listed:
             yield path, flags
 
 
@@ -86,9 +89,25 @@ def _scatter(
     return summaries
 
 
-def _warn(messages: Iterable[str]) -> None:
-    for message in messages:
+def _read(
+    inputs: Sequence[_Input],
+    flags: list[str],
+    executor: Executor | None,
+    command: Callable[[list[str], list[str]], Outcome],
+) -> bytes:
+    """`command` gets paths and the flags for reading them. Warnings point at the API's caller."""
+    messages: list[str] = []
+    if executor:
+        inputs, flags = _scatter(inputs, flags, executor, messages), []
+    with tempfile.TemporaryDirectory(prefix="kblame-") as folder:
+        outcome = command(_as_paths(inputs, folder), flags)
+    for message in messages + outcome.messages:
         warnings.warn(f"kblame: {message}", stacklevel=3)
+    return outcome.output
+
+
+def _command(*words: str) -> Callable[[list[str], list[str]], Outcome]:
+    return lambda paths, flags: run([*words, *paths, *flags])
 
 
 def summarize(
@@ -103,14 +122,7 @@ def summarize(
     flags for reading profiles, such as `["--focus", "mymodel/"]`. With an `executor`, each
     profile is read by a task of its own.
     """
-    flags = [*_map_flags("--map", maps), *options]
-    messages: list[str] = []
-    if executor:
-        inputs, flags = tuple(_scatter(inputs, flags, executor, messages)), []
-    with tempfile.TemporaryDirectory(prefix="kblame-") as folder:
-        outcome = _summarize(_as_paths(inputs, folder), flags)
-    _warn(messages + outcome.messages)
-    return outcome.output
+    return _read(inputs, [*_map_flags("--map", maps), *options], executor, _summarize)
 
 
 def report(
@@ -130,17 +142,11 @@ def report(
     An input that cannot be read gives a warning, or raises `Error` if no other can.
     See `summarize` for `inputs`, `options` and `executor`.
     """
-    flags = [*_map_flags("--map", maps), *options]
-    messages: list[str] = []
     if executor and by == "launch":
         raise ValueError('by="launch" takes no executor, since summaries keep no launches')
-    if executor:
-        inputs, flags = tuple(_scatter(inputs, flags, executor, messages)), []
-    flags += _view_flags(by, fold, step, rank, phase, name)
-    with tempfile.TemporaryDirectory(prefix="kblame-") as folder:
-        outcome = run(["report", *_as_paths(inputs, folder), *flags])
-    _warn(messages + outcome.messages)
-    rows: _Rows = json.loads(outcome.output)
+    flags = [*_map_flags("--map", maps), *options]
+    command = _command("report", *_view_flags(by, fold, step, rank, phase, name))
+    rows: _Rows = json.loads(_read(inputs, flags, executor, command))
     return rows
 
 
@@ -160,9 +166,6 @@ def diff(
 ) -> _Rows:
     """The rows of `kblame diff`: the time per step in both runs, its noise and a verdict."""
     flags = [*_map_flags("--old-map", old_maps), *_map_flags("--new-map", new_maps), *options]
-    flags += _view_flags(by, fold, step, rank, phase, name)
-    with tempfile.TemporaryDirectory(prefix="kblame-") as folder:
-        outcome = run(["diff", *_as_paths([old, new], folder), *flags])
-    _warn(outcome.messages)
-    rows: _Rows = json.loads(outcome.output)
+    command = _command("diff", *_view_flags(by, fold, step, rank, phase, name))
+    rows: _Rows = json.loads(_read([old, new], flags, None, command))
     return rows
