@@ -8,6 +8,8 @@ function valuesOf(parts, keyOf) {
   return groupParts(parts, keyOf).map((group) => group.key).filter(Boolean);
 }
 
+const isFused = ({ parts }) => parts.some((part) => part.line !== parts[0].line);
+
 function kernelFacts(parts, time, whole) {
   const launches = launchesOf(parts);
   const { kernel } = parts[0].call;
@@ -26,7 +28,8 @@ function kernelDoubts(parts, time) {
   const candidates = new Set(parts.flatMap((part) => part.call.candidates.split(";")));
   candidates.delete("");
   if (candidates.size) {
-    doubts.append(element("li", "reason", `It may be from: ${listSome([...candidates], 2 * LISTED)}`));
+    const places = listSome([...candidates], 2 * LISTED);
+    doubts.append(element("li", "reason", `It may be from: ${places}`));
   }
   return doubts;
 }
@@ -35,7 +38,7 @@ function kernelDoubts(parts, time) {
 function generatedCode(parts) {
   const versions = groupParts(parts, (part) => part.call.code).filter((group) => group.key);
   const blocks = versions.slice(0, CODE_VERSIONS).flatMap(({ key: code, time }, index) => {
-    const which = `, version ${index + 1} of ${versions.length} with this name: ${formatTime(time)}`;
+    const which = `, ${index + 1} of ${versions.length} with this name: ${formatTime(time)}`;
     return [
       element("h3", "", `Generated code${versions.length > 1 ? which : ""}`),
       element("pre", "", highlight(code.replace(/^\s*\n/, "").trimEnd())),
@@ -68,7 +71,7 @@ class Details {
     if (!parts.length) return pane.replaceChildren(element("p", "hint", "No kernel is chosen."));
     this.time = sum(parts, (part) => part.time);
     const groups = groupParts(parts, (part) => part.line);
-    const fused = callsOf(parts).some((call) => call.parts.some((p) => p.line !== call.parts[0].line));
+    const fused = callsOf(parts).some(isFused);
     const heading = fused ? "Lines fused into it" : "Lines that launch it";
     const origins = groups.some((group) => group.key)
       ? [element("h3", "", heading), this.lines.viewport]
@@ -86,8 +89,8 @@ class Details {
 
   drawRow({ key: line, time, parts }) {
     const modules = valuesOf(parts, (part) => part.module);
-    const nodes = valuesOf(parts, (part) => part.nodes);
-    const about = [listSome(modules, 4 * LISTED), nodes.length ? `Nodes: ${listSome(nodes, LISTED)}` : ""];
+    const nodes = listSome(valuesOf(parts, (part) => part.nodes), LISTED);
+    const about = [listSome(modules, 4 * LISTED), nodes && `Nodes: ${nodes}`];
     return element(
       "div",
       line && line === this.view.line ? "row selected" : "row",

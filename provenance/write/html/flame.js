@@ -28,7 +28,8 @@ class Tree {
 
   child(parent, kind, name, line = null) {
     parent.children ??= new Map();
-    return entry(parent.children, line ?? `${kind} ${name}`, () => this.add(parent, kind, name, line));
+    const key = line ?? `${kind} ${name}`;
+    return entry(parent.children, key, () => this.add(parent, kind, name, line));
   }
 
   // Without a line, the profile's own labels still say what the time was for.
@@ -51,8 +52,9 @@ class Tree {
 
   byModule(part, fold) {
     const { module, line } = part;
+    const create = () => this.moduleNode(fold ? foldLayers(module) : module);
     let node = this.root;
-    if (module) node = entry(this.known, module, () => this.moduleNode(fold ? foldLayers(module) : module));
+    if (module) node = entry(this.known, module, create);
     else if (line) node = this.child(node, "plain", NO_MODULE);
     if (line) return this.child(node, "line", line.place, line);
     return module ? node : this.unattributed(node, part);
@@ -74,7 +76,7 @@ class Tree {
 
   // Call when the parts' times have changed.
   measure() {
-    for (const node of this.nodes) node.time = node.parts ? sum(node.parts, (part) => part.time) : 0;
+    for (const node of this.nodes) node.time = sum(node.parts ?? [], (part) => part.time);
     for (let i = this.nodes.length - 1; i > 0; i--) this.nodes[i].parent.time += this.nodes[i].time;
   }
 }

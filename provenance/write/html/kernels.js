@@ -9,7 +9,8 @@ function kernelRows(parts) {
     const more = lines.length > 1 ? ` +${lines.length - 1}` : "";
     const line = lines[0].key;
     const place = line?.place ?? UNATTRIBUTED;
-    return { kernel: key, name: shortKernel(key), time, launches, mean: time / launches, line, place, more };
+    const mean = time / launches;
+    return { kernel: key, name: shortKernel(key), time, launches, mean, line, place, more };
   });
 }
 

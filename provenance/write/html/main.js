@@ -68,7 +68,7 @@ function showSource() {
 
 function showLine() {
   const { line, zoomParts } = view;
-  view.kernelRows = kernelRows(line ? zoomParts.filter((part) => runsUnder(part, line)) : zoomParts);
+  view.kernelRows = kernelRows(zoomParts.filter((part) => !line || runsUnder(part, line)));
   view.kernelChosen &&= view.kernelRows.some((row) => row.kernel === view.kernel);
   if (!view.kernelChosen) view.kernel = view.kernelRows[0]?.kernel ?? null;
   showChip(byId("line-chip"), line ? `from ${line.place}` : "");

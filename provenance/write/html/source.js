@@ -127,7 +127,9 @@ class Source {
       span("number", item.number),
       code,
     );
-    if (sourceBy === "time") row.append(withTitle(span("place", span("", item.file.name)), item.file.path));
+    if (sourceBy === "time") {
+      row.append(withTitle(span("place", span("", item.file.name)), item.file.path));
+    }
     row.classList.toggle("idle", !lineCosts.has(item));
     row.classList.toggle("selected", item === line);
     row.classList.toggle("linked", kernelLines.has(item));

@@ -75,6 +75,8 @@ function setUpFilters(report) {
   }
 
   const columns = new Set(report.parts.map((part) => part.line && phaseColumn(part.call)));
-  for (const column of PHASE_COLUMNS) document.body.classList.toggle(`no-${column}`, !columns.has(column));
+  for (const column of PHASE_COLUMNS) {
+    document.body.classList.toggle(`no-${column}`, !columns.has(column));
+  }
   document.body.classList.toggle("no-source", !report.files.length);
 }

@@ -21,7 +21,8 @@ function withTitle(node, title) {
 function formatTime(ns) {
   for (const [size, unit] of [[1e9, "s"], [1e6, "ms"], [1e3, "µs"]]) {
     const value = ns / size;
-    if (value >= 0.9995) return `${value.toFixed(value < 9.995 ? 2 : value < 99.95 ? 1 : 0)} ${unit}`;
+    const decimals = value < 9.995 ? 2 : value < 99.95 ? 1 : 0;
+    if (value >= 0.9995) return `${value.toFixed(decimals)} ${unit}`;
   }
   return `${Math.round(ns)} ns`;
 }
