@@ -26,8 +26,8 @@ enum {
 };
 
 struct external {
-    char *program;
-    pid_t pid;
+    char *program, *binary;
+    pid_t pid;         // 0 until it is asked something.
     int input, output; // The program's.
     uint32_t patience_seconds;
     struct buffer received;
@@ -92,7 +92,7 @@ static char **environment_without_choice(void)
     return kept.items;
 }
 
-static int spawn(struct external *external, const char *binary, int input, int output)
+static int spawn(struct external *external, int input, int output)
 {
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
@@ -102,7 +102,7 @@ static int spawn(struct external *external, const char *binary, int input, int o
     posix_spawnattr_t attributes; // Its own group, so that a script's children can be ended too.
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
-    char *words[] = {external->program, "-a", "-f", "-i", "-e", (char *)binary, NULL};
+    char *words[] = {external->program, "-a", "-f", "-i", "-e", external->binary, NULL};
     SCOPED_FREE char **environment = environment_without_choice();
     int failure = posix_spawnp(&external->pid, words[0], &actions, &attributes, words, environment);
     posix_spawnattr_destroy(&attributes);
@@ -110,45 +110,50 @@ static int spawn(struct external *external, const char *binary, int input, int o
     return failure;
 }
 
-struct error *external_start(const char *program, const char *binary, struct external **out)
+struct external *external_create(const char *program, const char *binary)
 {
-    // Unlike a pipe, a socket can be written to without the risk of SIGPIPE.
-    int input[2] = {-1, -1}, output[2] = {-1, -1};
     struct external *external = allocate_zeroed(1, sizeof(*external));
     external->program = format_text("%s", program);
-    int failure =
-        socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, input) || pipe2(output, O_CLOEXEC)
-            ? errno
-            : spawn(external, binary, input[1], output[1]);
-    close(input[1]);
-    close(output[1]);
-    external->input = input[0];
-    external->output = output[0];
-    if (failure) {
-        external->pid = 0;
-        external_stop(external);
-        return error_from_errno(failure, "cannot run the addr2line program", program);
-    }
+    external->binary = format_text("%s", binary);
     const char *patience = getenv(PATIENCE_VARIABLE);
     if (!patience || !slice_to_u32(slice_of(patience), &external->patience_seconds) ||
         !external->patience_seconds)
         external->patience_seconds = ANSWER_SECONDS;
-    *out = external;
-    return NULL;
+    return external;
 }
 
-void external_stop(struct external *external)
+static struct error *start(struct external *external)
+{
+    // Unlike a pipe, a socket can be written to without the risk of SIGPIPE.
+    int input[2] = {-1, -1}, output[2] = {-1, -1};
+    bool connected =
+        !socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, input) && !pipe2(output, O_CLOEXEC);
+    int failure = connected ? spawn(external, input[1], output[1]) : errno;
+    close(input[1]);
+    close(output[1]);
+    external->input = input[0];
+    external->output = output[0];
+    if (!failure)
+        return NULL;
+    close(input[0]);
+    close(output[0]);
+    external->pid = 0;
+    return error_from_errno(failure, "cannot run the addr2line program", external->program);
+}
+
+void external_destroy(struct external *external)
 {
     if (!external)
         return;
-    close(external->input);
-    close(external->output);
     if (external->pid) {
+        close(external->input);
+        close(external->output);
         kill(-external->pid, SIGKILL);
         TEMP_FAILURE_RETRY(waitpid(external->pid, NULL, 0));
     }
     buffer_deinit(&external->received);
     free(external->program);
+    free(external->binary);
     free(external);
 }
 
@@ -275,6 +280,8 @@ static struct error *converse(struct external *external, struct exchange *exchan
 struct error *external_resolve(struct external *external, const uint64_t *addresses, size_t count,
                                frames_receiver *receiver, void *context)
 {
+    if (!external->pid)
+        TRY(start(external));
     struct exchange exchange = {addresses, count, .receiver = receiver, .context = context};
     SCOPED_BUFFER(questions);
     for (size_t i = 0; i <= count; i++)
@@ -296,11 +303,10 @@ struct error *external_probe(const char *program)
     SCOPED_FREE char *binary = realpath(THIS_PROGRAM, NULL);
     if (!binary)
         return error_from_errno(errno, "cannot find", THIS_PROGRAM);
-    struct external *external;
-    TRY(external_start(program, binary, &external));
+    struct external *external = external_create(program, binary);
     if (!getenv(PATIENCE_VARIABLE))
         external->patience_seconds = PROBE_SECONDS;
     struct error *error = external_resolve(external, &(uint64_t){1}, 1, ignore_frames, NULL);
-    external_stop(external);
+    external_destroy(external);
     return error;
 }

@@ -16,12 +16,11 @@ const char *external_choose(const char *flag);
 /* Whether `program` runs and speaks the protocol. */
 MUST_USE struct error *external_probe(const char *program);
 
-MUST_USE struct error *external_start(const char *program, const char *binary,
-                                      struct external **out);
+struct external *external_create(const char *program, const char *binary);
 /* Accepts NULL. */
-void external_stop(struct external *external);
+void external_destroy(struct external *external);
 
-/* Answers arrive in order, with mangled names. After a failure only external_stop() is left. */
+/* Answers arrive in order, with mangled names. After a failure only external_destroy() is left. */
 MUST_USE struct error *external_resolve(struct external *external, const uint64_t *addresses,
                                         size_t count, frames_receiver *receiver, void *context);
 

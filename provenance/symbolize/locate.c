@@ -1,7 +1,6 @@
 #include "symbolize/locate.h"
 
 #include <isa-l/crc.h>
-#include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -48,12 +47,13 @@ static struct error *check_match(const struct search *search, const struct elf *
 __attribute__((format(printf, 2, 3))) static void consider(struct search *search,
                                                            const char *path_format, ...)
 {
-    char path[PATH_MAX];
+    char *path;
     va_list arguments;
     va_start(arguments, path_format);
-    vsnprintf(path, sizeof(path), path_format, arguments);
+    int length = vasprintf(&path, path_format, arguments);
     va_end(arguments);
-    if (search->found || access(path, F_OK))
+    SCOPED_FREE char *owned = length < 0 ? NULL : path;
+    if (!owned || search->found || access(path, F_OK))
         return;
     SCOPED(drop_elf) struct elf *elf = NULL;
     struct error *error = elf_open(path, &elf);

@@ -74,7 +74,7 @@ struct symbolizer *symbolizer_create(const struct symbolizer_options *options,
 
 static void binary_destroy(struct binary *binary)
 {
-    external_stop(binary->external);
+    external_destroy(binary->external);
     debug_info_destroy(binary->debug_info);
     symbol_table_deinit(&binary->symbol_table);
     table_deinit(&binary->kernels);
@@ -219,16 +219,15 @@ static void ask_external(struct request *request, struct warnings *warnings)
     struct symbolizer *symbolizer = request->symbolizer;
     struct binary *binary = request->binary;
     const char *path = file_with_dwarf(binary)->path;
-    struct error *error =
-        binary->external ? NULL : external_start(symbolizer->addr2line, path, &binary->external);
-    if (!error)
-        error = external_resolve(binary->external, request->offsets, request->places.count,
-                                 receive_external, request);
+    if (!binary->external)
+        binary->external = external_create(symbolizer->addr2line, path);
+    struct error *error = external_resolve(binary->external, request->offsets,
+                                           request->places.count, receive_external, request);
     if (!error)
         return;
     warn(warnings, "%s, on %s; kblame's own reader takes over", error->message, path);
     error_destroy(error);
-    external_stop(binary->external);
+    external_destroy(binary->external);
     binary->external = NULL;
     symbolizer->addr2line = NULL;
 }
