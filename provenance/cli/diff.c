@@ -5,8 +5,7 @@
 #include "cli/survey.h"
 #include "write/changes.h"
 
-/* A difference of this much of the time makes two runs' lines hard to compare. */
-#define NOTABLE_SHARE 0.05
+#define NOTABLE_SHARE 0.2
 
 enum {
     ROWS_ON_A_TERMINAL = 10,
@@ -91,14 +90,27 @@ static void warn_if_unlike(const struct run *runs)
     print_warnings(&warnings);
 }
 
-/* The share of the time that is not known down to its statement. */
-static double vague_share(const struct groups *lines)
+/* The part of a step that is not known down to its statement. */
+static double vague_ns(const struct groups *lines)
 {
-    int64_t vague_ns = 0, whole_ns = groups_whole(lines)->time.value;
+    int64_t sum_ns = 0;
     for (size_t i = WHOLE + 1; i < lines->rows.count; i++)
         if (!lines->rows.items[i].place.file || lines->rows.items[i].place.whole_function)
-            vague_ns += lines->rows.items[i].time.value;
-    return whole_ns ? (double)vague_ns / (double)whole_ns : 0;
+            sum_ns += lines->rows.items[i].series.sum_ns;
+    return (double)sum_ns / (double)lines->periods.count;
+}
+
+static void remark_on_unlike_lines(const struct groups *const lines[SIDES], size_t width)
+{
+    struct change total = change_in_total(lines);
+    double old = vague_ns(lines[OLD]), new = vague_ns(lines[NEW]);
+    enum side side = old > new ? OLD : NEW;
+    double share = fmax(old, new) / (double)total.time_ns[side];
+    if (share > NOTABLE_SHARE && fmax(old, new) > 2 * fmin(old, new))
+        print_wrapped(stdout, width,
+                      "%.0f%% of the %s time has no line, or only a function, as in eager code; "
+                      "modules compare better than lines",
+                      100 * share, side == OLD ? "old" : "new");
 }
 
 static void print_table(struct diff *diff, size_t index)
@@ -114,14 +126,8 @@ static void print_table(struct diff *diff, size_t index)
         return;
     if (left_out)
         printf("... and %zu more; see --top\n", left_out);
-    if (groups[OLD]->by == GROUP_BY_LINE) {
-        double old = vague_share(groups[OLD]), new = vague_share(groups[NEW]);
-        if (fabs(old - new) > NOTABLE_SHARE && fmax(old, new) > fmin(old, new) * 2)
-            print_wrapped(stdout, diff->sheet.width,
-                          "%.0f%% of the old time and %.0f%% of the new has no line, or only a "
-                          "function, as in eager code; modules compare better than lines",
-                          100 * old, 100 * new);
-    }
+    if (groups[OLD]->by == GROUP_BY_LINE)
+        remark_on_unlike_lines(groups, diff->sheet.width);
     putchar('\n');
 }
 
@@ -132,12 +138,12 @@ static void print_total(const struct groups *const groups[SIDES], const struct c
     SCOPED_BUFFER(text);
     buffer_printf(&text, "%s%s: %.3f ms -> %.3f ms",
                   groups[OLD]->sampled || groups[NEW]->sampled ? "Estimated time" : "Time",
-                  steps ? " per step" : "", (double)total->time_ns[OLD] / 1e6,
-                  (double)total->time_ns[NEW] / 1e6);
+                  steps ? " per step" : " per profile (no steps are marked)",
+                  (double)total->time_ns[OLD] / 1e6, (double)total->time_ns[NEW] / 1e6);
     if (total->time_ns[OLD])
         buffer_printf(&text, ", %+.1f%%", change_percent(total));
     if (total->noise_ns < 0)
-        buffer_add_text(&text, "; with one step or none on each side, the noise is unknown");
+        buffer_add_text(&text, "; with only one on each side, the noise is unknown");
     else
         buffer_printf(&text, ", %s the noise of %.3f ms",
                       change_is_real(total) ? "beyond" : "within", (double)total->noise_ns / 1e6);

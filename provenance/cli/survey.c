@@ -101,6 +101,20 @@ static void visit_summary(void *context, const struct summary *summary)
     pthread_mutex_unlock(&reading->lock);
 }
 
+/* A job that does without torch.distributed says its ranks only in names such as rank-3.json. */
+static int rank_in_name(const char *path)
+{
+    struct slice name = slice_of(path);
+    slice_split_last(name, "/", NULL, &name);
+    if (!slice_split_last(name, "rank", NULL, &name))
+        return NO_RANK;
+    if (!slice_take_prefix(&name, "-"))
+        slice_take_prefix(&name, "_");
+    name.length = strspn(name.data, "0123456789");
+    uint32_t rank;
+    return slice_to_u32(name, &rank) && rank <= INT32_MAX ? (int)rank : NO_RANK;
+}
+
 static struct error *read_input(struct reading *reading, const char *path,
                                 struct warnings *warnings)
 {
@@ -112,6 +126,8 @@ static struct error *read_input(struct reading *reading, const char *path,
     SCOPED(drop_analysis) struct analysis *analysis = NULL;
     TRY(analysis_create(path, &reading->survey->inputs, (struct analysis_options){0}, warnings,
                         &analysis));
+    if (analysis->profile.rank == NO_RANK)
+        analysis->profile.rank = rank_in_name(path);
     if (!visitor.attribution) {
         SCOPED(summary_deinit) struct summary summary;
         summary_init(&summary, &analysis->attribution);

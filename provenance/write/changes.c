@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#define LARGEST_PERCENT 1000 // Beyond it a factor reads better.
+
 static struct change measure(const struct groups *const groups[SIDES], struct row_pair pair)
 {
     static const struct group absent;
@@ -72,7 +74,9 @@ static void add_difference(struct sheet *sheet, const struct change *change)
         buffer_add_microseconds(&text, change_ns(change));
     sheet_add(sheet, buffer_slice(&text));
     text.length = 0;
-    if (change->time_ns[OLD] && table)
+    if (change->time_ns[OLD] && table && change_percent(change) >= LARGEST_PERCENT)
+        buffer_printf(&text, "%.0fx", 1 + change_percent(change) / 100);
+    else if (change->time_ns[OLD] && table)
         buffer_printf(&text, "%+.1f%%", change_percent(change));
     else if (change->time_ns[OLD])
         buffer_printf(&text, "%.6f", change_percent(change) / 100);

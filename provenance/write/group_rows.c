@@ -128,6 +128,7 @@ static void add_row(struct printer *printer, struct slice name, const struct gro
     add_spread(printer, printer->view.as_tree ? &total->spread : &own->spread);
     sheet_add_duration(sheet, shown->phase_ns[PHASE_FORWARD]);
     sheet_add_duration(sheet, shown->phase_ns[PHASE_BACKWARD]);
+    sheet_add_duration(sheet, shown->exact_ns);
     add_place(printer, own->place);
 }
 
@@ -177,6 +178,7 @@ size_t group_rows_print(struct group_view view, struct sheet *sheet)
         {"straggler", COLUMN_NUMBER, use_if(spread, USE_ALWAYS)},
         {"forward_us", COLUMN_NUMBER, USE_IN_DATA},
         {"backward_us", COLUMN_NUMBER, USE_IN_DATA},
+        {"exact_us", COLUMN_NUMBER, USE_IN_DATA},
         {"code", COLUMN_TEXT,
          use_if(by_line, spread || groups->sampled ? USE_IF_ROOM : USE_ALWAYS)},
         {"function", COLUMN_TEXT, use_if(by_line, USE_IN_DATA)},

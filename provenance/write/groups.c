@@ -222,7 +222,7 @@ static void add_cell(struct pass *pass, const struct cell *cell, bool in_period,
 {
     struct plan plan = pass->plans.items[cell->work];
     struct work work = pass->summary->works.items[cell->work];
-    enum phase phase = blame_get(pass->summary->blames, work.blame).phase;
+    struct blame blame = blame_get(pass->summary->blames, work.blame);
     shares_divide(summary_shares(pass->summary, work), cell_scale(cell, cell->time_ns), parts_ns);
     for (uint32_t i = 0; i < plan.targets.count; i++) {
         struct target target = pass->targets.items[plan.targets.first + i];
@@ -234,7 +234,8 @@ static void add_cell(struct pass *pass, const struct cell *cell, bool in_period,
         tally->counted = cell;
         group->calls.value += calls;
         group->time.value += time_ns;
-        group->phase_ns[phase] += time_ns;
+        group->phase_ns[blame.phase] += time_ns;
+        group->exact_ns += blame.match == MATCH_EXACT ? time_ns : 0;
         if (cell->sample != NONE) {
             if (!tally->sample_calls)
                 ARRAY_PUSH(pass->in_sample, row);

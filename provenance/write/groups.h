@@ -51,6 +51,7 @@ struct group {
     struct estimate calls, time;
     int64_t samples;
     int64_t phase_ns[PHASE_OPTIMIZER + 1];
+    int64_t exact_ns;
     int64_t busy_ns; // By step or rank, and for the whole.
     struct series series;
     struct spread spread;

@@ -5,6 +5,7 @@
 
 #define HOT_SHARE 0.01
 #define BOLD_SHARE 0.1
+#define DOUBTFUL_SHARE 0.25 // Of a line's own time.
 #define BOLD "\033[1m"
 #define PLAIN "\033[m"
 
@@ -228,8 +229,15 @@ static void print_row(struct lister *lister, const struct group *row, struct sli
                                                groups_text(lines, place.function).data);
         print_remark(lister, remark);
     }
-    if (share_of(lister, row->time.value) >= HOT_SHARE)
-        print_kernels(lister, row, indent);
+    if (share_of(lister, row->time.value) < HOT_SHARE)
+        return;
+    double doubtful = 1 - (double)row->exact_ns / (double)row->time.value;
+    if (doubtful >= DOUBTFUL_SHARE) {
+        SCOPED_FREE char *remark =
+            format_text("%*s^ %.0f%% not exact; reasons below", indent, "", 100 * doubtful);
+        print_remark(lister, remark);
+    }
+    print_kernels(lister, row, indent);
 }
 
 static void print_heading(struct lister *lister, const struct listed_file *file, const char *remark)

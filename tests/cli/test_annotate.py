@@ -85,6 +85,16 @@ def test_a_function_s_time_is_not_passed_off_as_its_first_line_s():
     assert "has changed" in kblame("annotate", profile).stdout
 
 
+def test_a_line_that_only_called_the_module_is_flagged():
+    profile = Profile()
+    with profile.span("kblame::module path=encoder at=eager.py:5:encode"):
+        profile.call("aten::sin")
+    shown = kblame("annotate", profile.save()).stdout
+    assert "5 | (in encode)\n" in shown
+    assert "^ 100% not exact" in shown
+    assert keyed("report", "profile.json")["eager.py:5"]["exact_us"] == "0.000"
+
+
 def test_with_no_source_it_lists_files_and_functions_hottest_first():
     os.mkfifo("pipe.py")  # Opening it would block.
     profile = eager_profile("pipe.py(4): first", "gone.py(9): second", "gone.py(2): third")

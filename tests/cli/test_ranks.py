@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from small_runs import SOURCE, STEP_US, keyed, numbers, save_run
-from traces import columns, kblame, rows, shared
+from traces import Profile, columns, kblame, rows, shared
 
 SPREAD = "rank_min_us", "rank_mean_us", "rank_max_us", "straggler"
 
@@ -52,6 +52,15 @@ def test_each_rank_gets_its_own_map():
     assert columns(table.values(), "line", "rank_min_us", "straggler") == [
         (f"/stage{rank}.py:{3 + rank}", "0.000", str(rank)) for rank in range(3)
     ]
+
+
+def test_a_file_s_name_gives_the_rank_only_if_the_profile_does_not():
+    Path("job").mkdir()
+    for name, rank in [("a_rank3.1700.json", None), ("rank_4.json", 9), ("ranking.json", None)]:
+        profile = Profile(rank)
+        profile.call("aten::mm")
+        profile.save(Path("job", name))
+    assert list(keyed("report", "job", "--by", "rank")) == ["3", "9", "(no rank)"]
 
 
 def test_the_rank_filter(job):
