@@ -11,7 +11,7 @@ enum {
     BUFFER_BYTES = 1 << 20,
     POOLED_BUFFERS = 16,
     BATCH = 64, // Records for one hold of the recording's lock, which launches also need.
-    SHAPE_NUMBERS = 6,
+    WORK_BYTES_LIMIT = 20 * FIELD_BYTES_LIMIT,
 };
 
 static const CUpti_ActivityKind kinds[] = {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
@@ -24,11 +24,11 @@ static const CUpti_ActivityKind kinds[] = {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL
 static uint8_t *_Atomic pool[POOLED_BUFFERS];
 
 struct work {
-    Kblame__Recording__Work message;
+    Kblame__Recording__WorkKind kind;
     const char *name;
-    uint64_t end_ns;
-    uint32_t correlation;
-    uint32_t shape[SHAPE_NUMBERS];
+    uint64_t start_ns, end_ns, node, bytes;
+    uint32_t correlation, device, stream;
+    const CUpti_ActivityKernel9 *kernel;
 };
 
 /* An empty pool is no reason to refuse: that can crash CUPTI before 12.9. */
@@ -74,77 +74,81 @@ static const char *copy_name(uint8_t kind)
 }
 
 /* The kinds of record name these fields alike, but place them differently. */
-#define READ_COMMON_FIELDS(work, record, KIND)                                                     \
-    do {                                                                                           \
-        (work)->message = (Kblame__Recording__Work)KBLAME__RECORDING__WORK__INIT;                  \
-        (work)->message.kind = KBLAME__RECORDING__WORK_KIND__WORK_KIND_##KIND;                     \
-        (work)->message.start_ns = (record)->start;                                                \
-        (work)->message.device = (record)->deviceId;                                               \
-        (work)->message.stream = (record)->streamId;                                               \
-        (work)->message.node = (record)->graphNodeId;                                              \
-        (work)->end_ns = (record)->end;                                                            \
-        (work)->correlation = (record)->correlationId;                                             \
-    } while (0)
-
-static void read_kernel(const CUpti_ActivityKernel9 *kernel, struct work *work)
-{
-    READ_COMMON_FIELDS(work, kernel, KERNEL);
-    work->name = kernel->name;
-    const int32_t shape[SHAPE_NUMBERS] = {kernel->gridX,  kernel->gridY,  kernel->gridZ,
-                                          kernel->blockX, kernel->blockY, kernel->blockZ};
-    work->message.n_shape = SHAPE_NUMBERS;
-    work->message.shape = memcpy(work->shape, shape, sizeof(shape));
-}
+#define COMMON_FIELDS(record, KIND)                                                                \
+    .kind = KBLAME__RECORDING__WORK_KIND__WORK_KIND_##KIND, .start_ns = (record)->start,           \
+    .end_ns = (record)->end, .node = (record)->graphNodeId,                                        \
+    .correlation = (record)->correlationId, .device = (record)->deviceId,                          \
+    .stream = (record)->streamId
 
 static bool read_work(const CUpti_Activity *record, struct work *work)
 {
+    const CUpti_ActivityKernel9 *kernel = (const void *)record;
     const CUpti_ActivityMemcpy5 *copy = (const void *)record;
     const CUpti_ActivityMemcpyPtoP4 *peer_copy = (const void *)record;
     const CUpti_ActivityMemset4 *fill = (const void *)record;
-    switch (record->kind) {
-    case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL:
-        read_kernel((const void *)record, work);
-        return true;
-    case CUPTI_ACTIVITY_KIND_MEMCPY:
-        READ_COMMON_FIELDS(work, copy, MEMCPY);
-        work->name = copy_name(copy->copyKind);
-        work->message.bytes = copy->bytes;
-        return true;
-    case CUPTI_ACTIVITY_KIND_MEMCPY2:
-        READ_COMMON_FIELDS(work, peer_copy, MEMCPY);
-        work->name = copy_name(peer_copy->copyKind);
-        work->message.bytes = peer_copy->bytes;
-        return true;
-    case CUPTI_ACTIVITY_KIND_MEMSET:
-        READ_COMMON_FIELDS(work, fill, MEMSET);
-        work->name = "Memset";
-        work->message.bytes = fill->bytes;
-        return true;
-    default:
+    if (record->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL)
+        *work =
+            (struct work){COMMON_FIELDS(kernel, KERNEL), .name = kernel->name, .kernel = kernel};
+    else if (record->kind == CUPTI_ACTIVITY_KIND_MEMCPY)
+        *work = (struct work){COMMON_FIELDS(copy, MEMCPY), .name = copy_name(copy->copyKind),
+                              .bytes = copy->bytes};
+    else if (record->kind == CUPTI_ACTIVITY_KIND_MEMCPY2)
+        *work = (struct work){COMMON_FIELDS(peer_copy, MEMCPY),
+                              .name = copy_name(peer_copy->copyKind), .bytes = peer_copy->bytes};
+    else if (record->kind == CUPTI_ACTIVITY_KIND_MEMSET)
+        *work = (struct work){COMMON_FIELDS(fill, MEMSET), .name = "Memset", .bytes = fill->bytes};
+    else
         return false;
-    }
+    return true;
 }
 
 static bool is_worth_keeping(const struct work *work)
 {
     if (recording_settings()->probability < 1 && !launches_was_chosen(work->correlation))
         return false;
-    bool finished = work->message.start_ns && work->end_ns >= work->message.start_ns;
-    recording_count_loss(LOSS_UNFINISHED, !finished);
+    bool finished = work->start_ns && work->end_ns >= work->start_ns;
+    if (!finished)
+        recording_count_loss(LOSS_UNFINISHED, 1);
     return finished;
 }
 
-static void add_batch(struct work *batch, size_t count)
+static uint8_t *put_shape(uint8_t *at, const CUpti_ActivityKernel9 *kernel)
+{
+    const int32_t shape[] = {kernel->gridX,  kernel->gridY,  kernel->gridZ,
+                             kernel->blockX, kernel->blockY, kernel->blockZ};
+    uint8_t *list = at = begin_nested(at, WORK_SHAPE, WIDTH_SMALL);
+    for (size_t i = 0; i < sizeof(shape) / sizeof(shape[0]); i++)
+        at = put_varint(at, (uint32_t)shape[i]);
+    return end_nested(list, at, WIDTH_SMALL);
+}
+
+static void add_work(struct page *page, const struct work *work)
+{
+    uint32_t name = page_text(page, work->name);
+    uint8_t *record = page_begin_record(page, WORK_BYTES_LIMIT);
+    if (!record)
+        return;
+    uint8_t *content = begin_nested(record, RECORD_WORK, WIDTH_SMALL);
+    uint8_t *at = put_number(content, WORK_KIND, work->kind);
+    at = put_number(at, WORK_NAME, name);
+    at = put_fixed(at, WORK_START, work->start_ns);
+    at = put_number(at, WORK_DURATION, work->end_ns - work->start_ns);
+    at = put_number(at, WORK_CORRELATION, launches_extend(work->correlation));
+    at = put_number(at, WORK_DEVICE, work->device);
+    at = put_number(at, WORK_STREAM, work->stream);
+    at = put_number(at, WORK_NODE, work->node);
+    at = put_number(at, WORK_BYTES, work->bytes);
+    at = work->kernel ? put_shape(at, work->kernel) : at;
+    page_end_record(page, record, end_nested(content, at, WIDTH_SMALL));
+}
+
+static void add_batch(const struct work *batch, size_t count)
 {
     struct page *page = count ? page_open(false, count) : NULL;
     if (!page)
         return;
-    for (struct work *work = batch; work < batch + count; work++) {
-        work->message.name = page_text(page, work->name);
-        work->message.duration_ns = work->end_ns - work->message.start_ns;
-        work->message.correlation = launches_extend(work->correlation);
-        PAGE_ADD(page, WORK, work, &work->message);
-    }
+    for (size_t i = 0; i < count; i++)
+        add_work(page, &batch[i]);
     page_close(page);
 }
 

@@ -16,9 +16,12 @@ enum {
 
 enum purpose {
     IGNORED,
-    LAUNCHES, // Or, while its stream is being captured, adds nodes.
-    ADDS_NODES,
     RESETS_DEVICE,
+    ADDS_NODES,
+    REPLAYS,
+    // While their stream is being captured, these add nodes instead.
+    LAUNCHES_KERNEL,
+    LAUNCHES_OTHER,
 };
 
 /* For the driver and the runtime. */
@@ -30,6 +33,7 @@ static atomic_uint_least64_t recent_correlation;
 /* The outermost call that the thread is in: the runtime calls the driver. */
 static _Thread_local struct {
     unsigned depth;
+    enum purpose purpose;
     struct launch launch;
     uint64_t nodes[NODES_PER_LAUNCH];
 } calling;
@@ -48,7 +52,7 @@ uint64_t launches_extend(uint32_t correlation)
 
 static uint64_t note_correlation(uint32_t correlation, enum launch_fate fate)
 {
-    if (fate == LAUNCH_CHOSEN || fate == LAUNCH_IN_SAMPLE)
+    if (is_chosen(fate))
         atomic_store_explicit(&chosen[correlation % CHOSEN_SLOTS], correlation,
                               memory_order_relaxed);
     uint64_t extended = launches_extend(correlation);
@@ -66,12 +70,13 @@ static void enter_call(enum purpose purpose, const CUpti_CallbackData *call)
             launch->driver_correlation = note_correlation(call->correlationId, launch->fate);
         return;
     }
-    enum launch_fate fate = purpose == LAUNCHES ? sampler_draw_launch() : LAUNCH_SKIPPED;
+    calling.purpose = purpose;
+    enum launch_fate fate = purpose == ADDS_NODES ? FATE_SKIPPED : sampler_draw_launch();
     *launch = (struct launch){.fate = fate,
                               .function = call->functionName,
                               .correlation = note_correlation(call->correlationId, fate),
                               .nodes = calling.nodes};
-    if (fate != LAUNCH_SKIPPED)
+    if (fate != FATE_SKIPPED)
         launch->start_ns = recording_now_ns();
 }
 
@@ -80,10 +85,10 @@ static void leave_call(const CUpti_CallbackData *call)
     struct launch *launch = &calling.launch;
     if (!calling.depth || --calling.depth) // It may have begun before we subscribed.
         return;
-    if (!launch->node_count && launch->fate != LAUNCH_CHOSEN && launch->fate != LAUNCH_IN_SAMPLE)
+    if (!launch->node_count && !is_chosen(launch->fate))
         return;
     launch->end_ns = recording_now_ns();
-    if (strstr(launch->function, "Launch") && strstr(launch->function, "Kernel"))
+    if (calling.purpose == LAUNCHES_KERNEL)
         launch->kernel = call->symbolName; // Of other calls it is undefined.
     sampler_add_launch(launch);
 }
@@ -92,8 +97,7 @@ static void leave_call(const CUpti_CallbackData *call)
 static void note_node(const CUpti_GraphData *graph)
 {
     struct launch *launch = &calling.launch;
-    if (!calling.depth || launch->node_count == NODES_PER_LAUNCH ||
-        strstr(launch->function, "GraphLaunch") ||
+    if (!calling.depth || launch->node_count == NODES_PER_LAUNCH || calling.purpose == REPLAYS ||
         cupti.GetGraphNodeId(graph->node, &calling.nodes[launch->node_count]) != CUPTI_SUCCESS)
         return;
     launch->node_count++;
@@ -119,7 +123,7 @@ static void observe_call(enum purpose purpose, const CUpti_CallbackData *call)
     bool entering = call->callbackSite == CUPTI_API_ENTER;
     if (purpose == RESETS_DEVICE && entering)
         cupti.ActivityFlushAll(0);
-    else if (purpose == LAUNCHES || purpose == ADDS_NODES)
+    else if (purpose >= ADDS_NODES)
         entering ? enter_call(purpose, call) : leave_call(call);
 }
 
@@ -152,9 +156,11 @@ static enum purpose purpose_of(const char *name)
                    ? ADDS_NODES
                    : IGNORED;
     if (strstr(name, "Graph"))
-        return strstr(name, "GraphLaunch") ? LAUNCHES : IGNORED;
+        return strstr(name, "GraphLaunch") ? REPLAYS : IGNORED;
+    if (strstr(name, "Launch") && strstr(name, "Kernel") && !strstr(name, "MultiDevice"))
+        return LAUNCHES_KERNEL;
     bool launches = strstr(name, "Launch") && !strstr(name, "HostFunc");
-    return launches || strstr(name, "Memcpy") || strstr(name, "Memset") ? LAUNCHES : IGNORED;
+    return launches || strstr(name, "Memcpy") || strstr(name, "Memset") ? LAUNCHES_OTHER : IGNORED;
 }
 
 static CUptiResult enable_calls(CUpti_SubscriberHandle subscriber, CUpti_CallbackDomain domain)

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #define HASH_NONFATAL_OOM 1
+#define HASH_FUNCTION(key, length, hash) ((hash) = hash_words((const char *)(key), length))
 #include <uthash.h>
 
 #include <kblame/sampling.h>
@@ -21,7 +22,7 @@
 
 enum {
     RECORDING_VERSION = 1,
-    RECORD_TAG = 0x0a, // Recording.record
+    SMALL_RECORD_BYTES = 1 << 14,
     // A file is the unit of deletion, and bounds the memory of its numbered things.
     FILES_PER_CAP = 8,
     FILE_BYTES_LIMIT = 16 << 20,
@@ -37,7 +38,8 @@ struct numbered {
 
 struct page {
     uint32_t file;
-    uint64_t bytes; // 0 until it has its header.
+    uint64_t bytes;   // 0 until it has its header.
+    enum width width; // Of the record being added.
     struct numbered *texts, *binaries, *stacks;
 };
 
@@ -71,18 +73,39 @@ uint64_t recording_now_ns(void)
     return read_clock(CLOCK_MONOTONIC) + epoch_offset_ns;
 }
 
+uint8_t *page_begin_record(struct page *page, size_t limit)
+{
+    page->width = limit < SMALL_RECORD_BYTES ? WIDTH_SMALL : WIDTH_LARGE;
+    uint8_t *room = spool_reserve(page->file, !page->bytes, FIELD_BYTES_LIMIT + limit);
+    return room ? begin_nested(room, RECORDING_RECORD, page->width) : NULL;
+}
+
+void page_end_record(struct page *page, uint8_t *record, uint8_t *end)
+{
+    size_t count = 1 + page->width + (size_t)(end_nested(record, end, page->width) - record);
+    spool_commit(page->file, count);
+    page->bytes += count;
+}
+
 void page_add(struct page *page, const Kblame__Recording__Record *record)
 {
-    size_t length = kblame__recording__record__get_packed_size(record), count = 1;
-    uint8_t prefix[11] = {RECORD_TAG};
-    for (size_t rest = length; rest || count == 1; rest >>= 7)
-        prefix[count++] = (uint8_t)((rest & 0x7f) | (rest > 0x7f ? 0x80 : 0));
-    uint8_t *room = spool_add(page->file, !page->bytes, count + length);
-    if (!room)
-        return;
-    memcpy(room, prefix, count);
-    kblame__recording__record__pack(record, room + count);
-    page->bytes += count + length;
+    uint8_t *room = page_begin_record(page, kblame__recording__record__get_packed_size(record));
+    if (room)
+        page_end_record(page, room, room + kblame__recording__record__pack(record, room));
+}
+
+/* Kernels' names are long, and uthash's own function goes through them by the byte. */
+static unsigned hash_words(const char *key, size_t length)
+{
+    uint64_t hash = length, word = 0;
+    for (; length >= sizeof(word); key += sizeof(word), length -= sizeof(word)) {
+        memcpy(&word, key, sizeof(word));
+        hash = (hash ^ hash >> 32 ^ word) * UINT64_C(0x9e3779b97f4a7c15);
+    }
+    while (length--)
+        word = word << 8 | (uint8_t)*key++;
+    hash = (hash ^ hash >> 32 ^ word) * UINT64_C(0x9e3779b97f4a7c15);
+    return (unsigned)(hash >> 32);
 }
 
 /* Says whether `key` is new to the table, so that its record must be added. */
@@ -203,7 +226,7 @@ static struct page *choose_page(bool lasting)
     return page;
 }
 
-/* The name says which job and rank a file is of: see provenance/read/run_folder.h. */
+/* The name says which job and rank a file is of: see provenance/read/recording_folder.h. */
 static int start_files(void)
 {
     char host[HOST_NAME_MAX + 1] = "", rank[32] = "", *stem;

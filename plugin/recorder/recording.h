@@ -2,6 +2,7 @@
 #ifndef KBLAME_RECORDER_RECORDING_H
 #define KBLAME_RECORDER_RECORDING_H
 
+#include "encoding.h"
 #include "native_stack.h"
 #include "recording.pb-c.h"
 
@@ -29,6 +30,10 @@ void page_close(struct page *page);
 /** Each returns the number by which this file's records refer to its argument; 0 for NULL. */
 uint32_t page_text(struct page *page, const char *text);
 uint32_t page_stack(struct page *page, const struct native_stack *stack);
+
+/** @return Where to put a Record's fields, at most @p limit bytes; or NULL after a failure. */
+uint8_t *page_begin_record(struct page *page, size_t limit);
+void page_end_record(struct page *page, uint8_t *record, uint8_t *end);
 
 void page_add(struct page *page, const Kblame__Recording__Record *record);
 

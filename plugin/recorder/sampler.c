@@ -13,7 +13,8 @@
 #include "process.h"
 
 enum {
-    LIST_BYTES_LIMIT = 16 << 20 // A run that overflows a list is dropped.
+    LIST_BYTES_LIMIT = 16 << 20, // A run that overflows a list is dropped.
+    FIELDS_LIMIT = 12, // Of any message, with those that enclose it, but not its lists' items.
 };
 
 #define NO_TEXT SIZE_MAX
@@ -24,13 +25,14 @@ struct list {
 };
 
 struct call {
-    size_t name; // An offset in the run's texts, here and below.
+    size_t name; // Here and below: an offset in the run's texts, and at last the text's number.
     uint64_t start_ns, end_ns;
 };
 
 struct held_launch {
     struct launch launch;
-    size_t function, kernel, nodes;
+    size_t function, kernel;
+    size_t nodes; // An offset in the run's.
 };
 
 struct run {
@@ -160,9 +162,9 @@ static size_t hold_text(const char *text)
     return text ? append(&thread.run.texts, text, strlen(text) + 1) : NO_TEXT;
 }
 
-static const char *held_text(size_t offset)
+static const char *held_text(const struct run *run, size_t offset)
 {
-    return offset == NO_TEXT ? NULL : (const char *)thread.run.texts.items + offset;
+    return offset == NO_TEXT ? NULL : (const char *)run->texts.items + offset;
 }
 
 static int record_run(const char *marker, bool chosen)
@@ -215,78 +217,83 @@ void kblame_call_end(void)
         end_call();
 }
 
-static Kblame__Recording__Launch launch_message(struct page *page, const struct launch *launch)
+/* `field` is of a Record or of a Run. */
+static uint8_t *put_launch(uint8_t *at, unsigned field, const struct held_launch *numbered,
+                           uint32_t thread_number, uint32_t stack)
 {
-    Kblame__Recording__Launch message = KBLAME__RECORDING__LAUNCH__INIT;
-    message.thread = thread_id();
-    message.function = page_text(page, launch->function);
-    message.kernel = page_text(page, launch->kernel);
-    message.start_ns = launch->start_ns;
-    message.duration_ns = launch->end_ns - launch->start_ns;
-    message.chosen = launch->fate == LAUNCH_CHOSEN || launch->fate == LAUNCH_IN_SAMPLE;
-    message.correlation = launch->correlation;
-    message.driver_correlation = launch->driver_correlation;
-    message.n_node = launch->node_count;
-    message.node = (uint64_t *)launch->nodes;
-    return message;
+    const struct launch *launch = &numbered->launch;
+    uint8_t *content = begin_nested(at, field, WIDTH_SMALL);
+    at = put_number(content, LAUNCH_THREAD, thread_number);
+    at = put_number(at, LAUNCH_FUNCTION, numbered->function);
+    at = put_number(at, LAUNCH_KERNEL, numbered->kernel);
+    at = put_fixed(at, LAUNCH_START, launch->start_ns);
+    at = put_number(at, LAUNCH_DURATION, launch->end_ns - launch->start_ns);
+    at = put_number(at, LAUNCH_CHOSEN, is_chosen(launch->fate));
+    at = put_number(at, LAUNCH_CORRELATION, launch->correlation);
+    at = put_number(at, LAUNCH_DRIVER_CORRELATION, launch->driver_correlation);
+    at = put_number(at, LAUNCH_STACK, stack);
+    for (size_t i = 0; i < launch->node_count; i++)
+        at = put_number(at, LAUNCH_NODE, launch->nodes[i]);
+    return end_nested(content, at, WIDTH_SMALL);
 }
 
-/* `message` has its counts, and room for them. */
-static void add_run(struct page *page, Kblame__Recording__Run *message,
-                    Kblame__Recording__Launch *launches)
+static uint8_t *put_calls(uint8_t *at, const struct run *run, size_t count)
 {
-    const struct run *run = &thread.run;
     const struct call *calls = run->calls.items;
-    message->marker = page_text(page, held_text(0));
-    for (size_t i = 0; i < message->n_call_name; i++) {
-        message->call_name[i] = page_text(page, held_text(calls[i].name));
-        message->call_gap_ns[i] = calls[i].start_ns - (i ? calls[i - 1].end_ns : run->start_ns);
-        message->call_duration_ns[i] = calls[i].end_ns - calls[i].start_ns;
-    }
-    for (size_t i = 0; i < message->n_launch; i++) {
-        struct held_launch held = ((const struct held_launch *)run->launches.items)[i];
-        held.launch.function = held_text(held.function);
-        held.launch.kernel = held_text(held.kernel);
-        if (held.launch.node_count)
-            held.launch.nodes = (const uint64_t *)((const char *)run->nodes.items + held.nodes);
-        launches[i] = launch_message(page, &held.launch);
-        message->launch[i] = &launches[i];
-    }
-    PAGE_ADD(page, RUN, run, message);
+    uint8_t *list = at = begin_nested(at, RUN_CALL_NAME, WIDTH_LARGE);
+    for (size_t i = 0; i < count; i++)
+        at = put_varint(at, calls[i].name);
+    list = at = begin_nested(end_nested(list, at, WIDTH_LARGE), RUN_CALL_GAP, WIDTH_LARGE);
+    for (size_t i = 0; i < count; i++)
+        at = put_varint(at, calls[i].start_ns - (i ? calls[i - 1].end_ns : run->start_ns));
+    list = at = begin_nested(end_nested(list, at, WIDTH_LARGE), RUN_CALL_DURATION, WIDTH_LARGE);
+    for (size_t i = 0; i < count; i++)
+        at = put_varint(at, calls[i].end_ns - calls[i].start_ns);
+    return end_nested(list, at, WIDTH_LARGE);
 }
 
-static void finish_run(void)
+static void add_run(struct page *page, struct run *run, uint64_t end_ns)
 {
-    const struct run *run = &thread.run;
-    end_call();
-    size_t call_count = run->calls.bytes / sizeof(struct call);
-    size_t launch_count = run->launches.bytes / sizeof(struct held_launch);
-    Kblame__Recording__Run message = KBLAME__RECORDING__RUN__INIT;
-    message.thread = thread_id();
-    message.start_ns = run->start_ns;
-    message.duration_ns = recording_now_ns() - run->start_ns;
-    message.chosen = run->chosen;
-    message.n_call_name = message.n_call_gap_ns = message.n_call_duration_ns = call_count;
-    message.n_launch = launch_count;
-
-    Kblame__Recording__Launch *launches =
-        run->overflowed ? NULL
-                        : malloc(launch_count * (sizeof(*launches) + sizeof(void *)) +
-                                 call_count * (2 * sizeof(uint64_t) + sizeof(uint32_t)) + 1);
-    if (!launches) {
-        recording_count_loss(LOSS_BY_RECORDER, 1);
+    struct call *calls = run->calls.items;
+    struct held_launch *launches = run->launches.items;
+    size_t call_count = run->calls.bytes / sizeof(*calls);
+    size_t launch_count = run->launches.bytes / sizeof(*launches);
+    uint32_t marker = page_text(page, held_text(run, 0)), thread_number = thread_id();
+    for (size_t i = 0; i < call_count; i++)
+        calls[i].name = page_text(page, held_text(run, calls[i].name));
+    for (size_t i = 0; i < launch_count; i++) {
+        launches[i].function = page_text(page, held_text(run, launches[i].function));
+        launches[i].kernel = page_text(page, held_text(run, launches[i].kernel));
+        if (launches[i].launch.node_count)
+            launches[i].launch.nodes = (void *)((char *)run->nodes.items + launches[i].nodes);
+    }
+    size_t fields =
+        FIELDS_LIMIT * (1 + launch_count) + 3 * call_count + run->nodes.bytes / sizeof(uint64_t);
+    uint8_t *record = page_begin_record(page, fields * FIELD_BYTES_LIMIT);
+    if (!record)
         return;
-    }
-    message.launch = (Kblame__Recording__Launch **)(launches + launch_count);
-    message.call_gap_ns = (uint64_t *)(message.launch + launch_count);
-    message.call_duration_ns = message.call_gap_ns + call_count;
-    message.call_name = (uint32_t *)(message.call_duration_ns + call_count);
-    struct page *page = page_open(run->has_nodes, 1);
-    if (page) {
-        add_run(page, &message, launches);
-        page_close(page);
-    }
-    free(launches);
+    uint8_t *content = begin_nested(record, RECORD_RUN, WIDTH_LARGE);
+    uint8_t *at = put_number(content, RUN_THREAD, thread_number);
+    at = put_number(at, RUN_MARKER, marker);
+    at = put_fixed(at, RUN_START, run->start_ns);
+    at = put_number(at, RUN_DURATION, end_ns - run->start_ns);
+    at = put_number(at, RUN_CHOSEN, run->chosen);
+    at = call_count ? put_calls(at, run, call_count) : at;
+    for (size_t i = 0; i < launch_count; i++)
+        at = put_launch(at, RUN_LAUNCH, &launches[i], thread_number, 0);
+    page_end_record(page, record, end_nested(content, at, WIDTH_LARGE));
+}
+
+static void finish_run(struct run *run)
+{
+    end_call();
+    uint64_t end_ns = recording_now_ns();
+    recording_count_loss(LOSS_BY_RECORDER, run->overflowed);
+    struct page *page = run->overflowed ? NULL : page_open(run->has_nodes, 1);
+    if (!page)
+        return;
+    add_run(page, run, end_ns);
+    page_close(page);
 }
 
 void kblame_run_end(void)
@@ -294,15 +301,15 @@ void kblame_run_end(void)
     if (!thread.depth || thread.depth-- != thread.recording)
         return;
     if (thread.run.chosen || thread.run.has_nodes)
-        finish_run();
+        finish_run(&thread.run);
     forget_run();
 }
 
 enum launch_fate sampler_draw_launch(void)
 {
     if (thread.recording)
-        return thread.run.chosen ? LAUNCH_IN_SAMPLE : LAUNCH_IN_CAPTURED;
-    return !thread.depth && kblame_run_choose() ? LAUNCH_CHOSEN : LAUNCH_SKIPPED;
+        return thread.run.chosen ? FATE_IN_SAMPLE : FATE_IN_CAPTURED;
+    return !thread.depth && kblame_run_choose() ? FATE_CHOSEN : FATE_SKIPPED;
 }
 
 void sampler_add_launch(const struct launch *launch)
@@ -321,9 +328,14 @@ void sampler_add_launch(const struct launch *launch)
     struct page *page = page_open(launch->node_count > 0, 1);
     if (!page)
         return;
-    Kblame__Recording__Launch message = launch_message(page, launch);
-    message.stack = page_stack(page, &stack);
-    PAGE_ADD(page, LAUNCH, launch, &message);
+    struct held_launch numbered = {*launch, .function = page_text(page, launch->function)};
+    numbered.kernel = page_text(page, launch->kernel);
+    uint32_t stack_number = page_stack(page, &stack);
+    uint8_t *record =
+        page_begin_record(page, (FIELDS_LIMIT + launch->node_count) * FIELD_BYTES_LIMIT);
+    if (record)
+        page_end_record(page, record,
+                        put_launch(record, RECORD_LAUNCH, &numbered, thread_id(), stack_number));
     page_close(page);
 }
 

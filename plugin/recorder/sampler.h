@@ -6,11 +6,16 @@
 
 /** What a launch that the calling thread begins now is to the recording. */
 enum launch_fate {
-    LAUNCH_SKIPPED,
-    LAUNCH_CHOSEN,      // By a draw of its own, outside any run.
-    LAUNCH_IN_SAMPLE,   // Chosen with its run.
-    LAUNCH_IN_CAPTURED, // Its run is recorded, but is no sample.
+    FATE_SKIPPED,
+    FATE_CHOSEN,      // By a draw of its own, outside any run.
+    FATE_IN_SAMPLE,   // Chosen with its run.
+    FATE_IN_CAPTURED, // Its run is recorded, but is no sample.
 };
+
+static inline bool is_chosen(enum launch_fate fate)
+{
+    return fate == FATE_CHOSEN || fate == FATE_IN_SAMPLE;
+}
 
 enum launch_fate sampler_draw_launch(void);
 

@@ -94,7 +94,7 @@ void spool_fail(int error)
     spool.state = FAILED;
 }
 
-uint8_t *spool_add(uint32_t file, bool begins_file, size_t count)
+uint8_t *spool_reserve(uint32_t file, bool begins_file, size_t count)
 {
     if (spool.state != RUNNING)
         return NULL;
@@ -114,8 +114,12 @@ uint8_t *spool_add(uint32_t file, bool begins_file, size_t count)
         if (spool.waiting_bytes >= URGENT_BYTES)
             pthread_cond_signal(&spool.urgent);
     }
-    chunk->length += count;
-    return chunk->bytes + chunk->length - count;
+    return chunk->bytes + chunk->length;
+}
+
+void spool_commit(uint32_t file, size_t count)
+{
+    spool.open[file != LASTING_FILE]->length += count;
 }
 
 static bool name_file(uint32_t file, char path[PATH_MAX])

@@ -29,8 +29,10 @@ bool spool_is_full(void);
 /** Whether someone has deleted @p file, so that its records must go to a new one. */
 bool spool_has_lost(uint32_t file);
 
-/** @return Room for the next @p count bytes of @p file, or NULL once the spool has failed. */
-uint8_t *spool_add(uint32_t file, bool begins_file, size_t count);
+/** @return Room for up to @p count more bytes of @p file, or NULL once the spool has failed. */
+uint8_t *spool_reserve(uint32_t file, bool begins_file, size_t count);
+/** Keep the first @p count of them. */
+void spool_commit(uint32_t file, size_t count);
 
 /** Warn, and record nothing more. */
 void spool_fail(int error);

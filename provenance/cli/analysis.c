@@ -32,8 +32,7 @@ static struct error *read_profile(const char *path, const struct inputs *inputs,
     if (is_recording_name(path)) {
         profile_init(profile, symbols, path);
         struct recording_options converting = {&inputs->symbolizer, options.second_pass};
-        SCOPED_TABLE(captured_by);
-        TRY(recording_open(path, converting, input, &captured_by, warnings));
+        TRY(recording_open(path, converting, input, &profile->captured_by, warnings));
     } else {
         struct input_options opening = {.rewindable = options.second_pass,
                                         .progress = show_progress};

@@ -60,23 +60,29 @@ static bool is_toolchain_source(struct slice path)
            slice_is_any(name, "cuda_runtime.h cuda_runtime_api.h cuda_device_runtime_api.h");
 }
 
+bool binary_is_python(struct slice path)
+{
+    slice_split_last(path, "/", NULL, &path);
+    return slice_is(path, "python") || slice_starts(path, "python3") ||
+           slice_starts(path, "libpython");
+}
+
 bool binary_is_framework(struct slice path)
 {
     static const char *const prefixes[] = {
-        "ld-linux",   "libc.so",    "libc-",     "libpthread",  "libstdc++",   "libc++",
-        "libgcc_s",   "libgomp",    "libffi",    "libasan",     "libtsan",     "libpython",
-        "_ctypes.",   "libkblame",  "libcuda.",  "libcudart",   "libcupti",    "libcublas",
-        "libcudnn",   "libcufft",   "libcurand", "libcusolver", "libcusparse", "libnccl",
-        "libnvshmem", "libnvidia-", "libtorch",  "libc10",      "libtriton",   "__triton_launcher",
-        "linux-vdso",
+        "ld-linux",   "libc.so",   "libc-",       "libpthread",  "libstdc++",         "libc++",
+        "libgcc_s",   "libgomp",   "libffi",      "libasan",     "libtsan",           "_ctypes.",
+        "libkblame",  "libcuda.",  "libcudart",   "libcupti",    "libcublas",         "libcudnn",
+        "libcufft",   "libcurand", "libcusolver", "libcusparse", "libnccl",           "libnvshmem",
+        "libnvidia-", "libtorch",  "libc10",      "libtriton",   "__triton_launcher", "linux-vdso",
     };
     struct slice name = path;
     slice_split_last(path, "/", NULL, &name);
     for (size_t i = 0; i < COUNT_OF(prefixes); i++)
         if (slice_starts(name, prefixes[i]))
             return true;
-    return slice_is(name, "python") || slice_starts(name, "python3") ||
-           slice_has(path, "/lib-dynload/") || slice_has(path, "-packages/torch/");
+    return binary_is_python(path) || slice_has(path, "/lib-dynload/") ||
+           slice_has(path, "-packages/torch/");
 }
 
 bool path_is_framework(struct slice path)

@@ -16,6 +16,7 @@ void ownership_deinit(struct ownership *ownership);
 bool path_is_framework(struct slice path);
 /* The same for an executable or a library, where CUDA's, Python's and the system's count too. */
 bool binary_is_framework(struct slice path);
+bool binary_is_python(struct slice path);
 bool path_is_inductor_output(struct slice path);
 
 enum claim {

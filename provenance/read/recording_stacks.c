@@ -4,6 +4,8 @@
 
 #include "model/ownership.h"
 
+#define INTERPRETER (NONE - 1)
+
 struct recorded_frame {
     uint64_t binary, address;
 };
@@ -22,7 +24,7 @@ uint32_t native_stacks_add_binary(struct native_stacks *stacks, const char *path
                                   struct slice build_id)
 {
     if (binary_is_framework(slice_of(path)))
-        return NONE;
+        return binary_is_python(slice_of(path)) ? INTERPRETER : NONE;
     SCOPED_BUFFER(hex);
     for (size_t i = 0; i < build_id.length; i++)
         buffer_printf(&hex, "%02x", (unsigned char)build_id.data[i]);
@@ -40,7 +42,10 @@ uint32_t native_stacks_add(struct native_stacks *stacks, const uint32_t *binarie
                            const uint64_t *addresses, size_t count)
 {
     SCOPED_BUFFER(outermost_first);
-    for (size_t i = count; i--;) {
+    size_t depth = 0; // What called Python, such as an event loop, is not why a script launched.
+    while (depth < count && binaries[depth] != INTERPRETER)
+        depth++;
+    for (size_t i = depth; i--;) {
         if (binaries[i] == NONE)
             continue;
         struct recorded_frame frame = {binaries[i], addresses[i]};

@@ -18,7 +18,7 @@ struct native_stacks {
 
 void native_stacks_deinit(struct native_stacks *stacks);
 
-/* Returns its index, or NONE if it is the system's or a framework's. */
+/* Returns what stands for it in native_stacks_add(). */
 uint32_t native_stacks_add_binary(struct native_stacks *stacks, const char *path,
                                   struct slice build_id);
 

@@ -56,7 +56,7 @@ class Graph:
         return self.mark()[0]
 
     def mark(self) -> tuple[str, Any]:
-        """Returns the marker of the run that is beginning, and its backward's node if it has one."""
+        """Returns the marker of the run that is beginning, and its backward's node or None."""
         if self._backward:
             node = torch._C._current_autograd_node()
             return self._marker + getattr(node, "kblame_binding", ""), None

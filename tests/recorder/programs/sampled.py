@@ -1,0 +1,80 @@
+"""A client of the C sampler with no PyTorch. usage: sampled.py LIBRARY SCENARIO COUNT"""
+
+import ctypes
+import os
+import signal
+import sys
+import threading
+import time
+
+library = ctypes.CDLL(sys.argv[1])
+
+
+def run_graph(name, inside=None):
+    chosen = library.kblame_run_choose()
+    library.kblame_run_begin(b"kblame::run id=" + name if chosen else None)
+    library.kblame_call_begin(name)
+    if inside:
+        inside()
+    library.kblame_call_end()
+    library.kblame_run_end()
+    return chosen
+
+
+def alternate(count):
+    print(*(i for i in range(count) if run_graph(b"odd" if i % 2 else b"even")))
+
+
+def nest(count):
+    for _ in range(count):
+        run_graph(b"outer", lambda: run_graph(b"inner"))
+
+
+def threads(count):
+    workers = [threading.Thread(target=nest, args=(count,)) for _ in range(4)]
+    for worker in workers:
+        worker.start()
+    for worker in workers:
+        worker.join()
+
+
+def fork(count):
+    nest(count)
+    child = os.fork()
+    alternate(count)
+    if child:
+        os.waitpid(child, 0)
+
+
+def hang(count):
+    nest(count)
+    signal.pause()
+
+
+def lose_files(count):
+    nest(count)
+    library.kblame_sampling_flush()
+    for name in os.listdir("kblame-out"):
+        os.unlink(f"kblame-out/{name}")
+    nest(1)
+    library.kblame_sampling_flush()
+    alternate(count)
+
+
+def flood(count):
+    """Prints the peak memory in KiB before and after."""
+
+    def peak():
+        with open("/proc/self/status") as status:
+            return next(line.split()[1] for line in status if line.startswith("VmHWM"))
+
+    before = peak()
+    for i in range(count):
+        run_graph(b"%01000d" % i)
+        if i % 1000 == 0:
+            time.sleep(0.001)
+    print(before, peak())
+
+
+library.kblame_sampling_start(None)
+globals()[sys.argv[2]](int(sys.argv[3]))

@@ -1,0 +1,258 @@
+"""The installed injection library, against a double of libcupti and against the real one."""
+
+import importlib.util
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import fake_cuda
+from recordings import needs_gpu, report, run, tag, tally, wait_until
+
+PROJECT = fake_cuda.HERE.parent.parent
+ATTENTION = "attention(float const*, float*)"
+INFERENCE = {
+    ("Memcpy HtoD", "copy"): 1,
+    ("Memset", "fill"): 1,
+    (ATTENTION, "attend"): 1,
+    ("gemm", "gemm"): 2,
+}
+
+
+def collect(program, *arguments, flags=(), **variables):
+    driver = {"LD_LIBRARY_PATH": program.parent}
+    return run("kblame", "run", "--cupti", *flags, "--", program, *arguments, **driver | variables)
+
+
+def test_kernels_copies_and_memsets_get_their_lines(server):
+    assert collect(server).stderr == ""
+    rows = report()
+    assert tally(rows) == INFERENCE
+    assert [(row["kind"], float(row["dur_us"]), row["match"]) for row in rows] == [
+        ("memcpy", 2, "exact"),
+        ("memset", 1, "exact"),
+        ("kernel", 5, "exact"),
+        ("kernel", 3, "exact"),
+        ("kernel", 3, "exact"),
+    ]
+
+
+def test_an_inlined_call_shows_in_the_traces(server):
+    collect(server)
+    outputs = "-o", "kblame-out/all.json", "-o", "all.pftrace", "--no-callstacks"
+    run("kblame", "merge", "kblame-out", *outputs)
+    events = json.loads(Path("kblame-out/all.json").read_text())["traceEvents"]
+    (kernel,) = (event["args"] for event in events if event["name"] == ATTENTION)
+    assert (kernel["grid"], kernel["block"]) == ([4, 1, 1], [128, 1, 1])
+    frames = [line.split('"') for line in kernel["stack"][0].splitlines() if "File" in line]
+    places = [tag(f"{path}:{rest.split()[2].rstrip(',')}") for _, path, rest in frames]
+    assert places == ["main", "infer", "attend"]
+    assert tally(report()) == INFERENCE, "the merged trace is not read as a profile"
+
+    tool = PROJECT.parent / "shared/tools/perfetto-check"
+    if not (tool.exists() and importlib.util.find_spec("viztracer") and shutil.which("chromium")):
+        pytest.skip("reading the Perfetto trace needs ../shared/tools, viztracer and Chromium")
+    sql = "select extract_arg(arg_set_id, 'debug.source') from slice where name like 'attention%'"
+    answer = run(sys.executable, tool, "sql", "all.pftrace", sql, "--strict").stdout
+    assert [tag(line.strip('"')) for line in answer.splitlines()[1:]] == ["attend"]
+
+
+def test_the_variable_alone_is_enough(server):
+    assert run(server, CUDA_INJECTION64_PATH=fake_cuda.plugin_library()).stderr == ""
+    assert tally(report()) == INFERENCE
+
+
+def test_nothing_is_collected_unless_asked_for(server):
+    run("kblame", "run", "--", server)
+    assert list(Path("kblame-out").iterdir()) == []
+
+
+def test_a_moved_binary_is_found_and_a_changed_one_is_not_trusted(server):
+    program = Path(shutil.copy(server, "server")).absolute()
+    collect(program, LD_LIBRARY_PATH=server.parent)
+    Path("moved").mkdir()
+    program.rename("moved/server")
+    shutil.copy("/bin/true", program)
+    assert all("server.cpp" not in row["source"] for row in report(warning=str(program)))
+    assert tally(report("kblame-out", "--debug-dir", "moved")) == INFERENCE
+
+
+def test_an_external_addr2line_is_tried_first_and_then_used(server):
+    done = run("kblame", "run", "--addr2line", "nonesuch", "--", "touch", "ran", status=1)
+    assert "nonesuch" in done.stderr
+    assert not Path("ran").exists()
+    collect(server)
+    for command in ["report"], ["merge", "-o", "out.json"]:
+        done = run("kblame", *command, "kblame-out", "--addr2line", "nonesuch", status=1)
+        assert "nonesuch" in done.stderr
+    assert tally(report("kblame-out", "--addr2line", "addr2line")) == INFERENCE
+
+
+def test_replays_get_the_line_that_captured_each_node(server):
+    collect(server, "graphs", 3)
+    rows = report()
+    expected = {("step", "first"): 3, ("Memset", "first-fill"): 3}
+    assert tally(rows) == expected | {("step", "second"): 3, ("Memset", "second-fill"): 3}
+    assert {row["match"] for row in rows} == {"exact"}
+
+
+def test_captures_are_neither_sampled_away_nor_deleted(server):
+    collect(server, "graphs", 200_000, flags=["--sample=0.02", "--seed=1", "--max-size=64K"])
+    assert sum(file.stat().st_size for file in Path("kblame-out").iterdir()) <= 64 << 10
+    rows = report(warning="older files are gone")
+    assert {(tag(row["source"]), float(row["dur_us"])) for row in rows} == {
+        ("first", 1),
+        ("second", 7),
+        ("first-fill", 0.5),
+        ("second-fill", 0.5),
+    }
+
+
+def test_sampled_launches_estimate_the_totals(server):
+    collect(server, "infer", 20_000, flags=["--sample=0.02", "--seed=1"])
+    rows = {tag(row["line"]): row for row in report(by="line") if float(row["calls"])}
+    assert rows.keys() == {"copy", "fill", "attend", "gemm"}
+    for line, true_us in ("copy", 40e3), ("fill", 20e3), ("attend", 100e3), ("gemm", 120e3):
+        assert float(rows[line]["time_low_us"]) < true_us < float(rows[line]["time_high_us"])
+        assert float(rows[line]["time_us"]) == pytest.approx(true_us, rel=0.2)
+
+
+def check_threads(count):
+    calls = {tag(row["line"]): int(row["calls"]) for row in report(by="line")}
+    assert {line: n for line, n in calls.items() if n} == {"tick": 4 * count, "node": 16}
+
+
+def test_threads_lose_nothing_and_buffers_are_reused(server):
+    buffers = int(collect(server, "threads", 30_000).stdout.split()[0])
+    check_threads(30_000)
+    assert buffers <= 8, "over 25 buffers were filled"
+
+
+def test_threads_under_thread_sanitizer(double, tmp_path):
+    flags = ["-DKBLAME_SANITIZE=thread", "-DCMAKE_BUILD_TYPE=Debug"]
+    run("cmake", "-S", PROJECT, "-B", "build", *flags)
+    run("cmake", "--build", "build", "--target", "kblame_plugin")
+    fake_cuda.build_double(tmp_path, "-fsanitize=thread")
+    source = fake_cuda.HERE / "programs/server.cpp"
+    server = fake_cuda.build_program(tmp_path, source, "-fsanitize=thread")
+    plugin = tmp_path / "build/plugin/libkblame_plugin.so"
+    # Without address randomization, of which newer kernels have too much for the sanitizer.
+    fixed = ["setarch", "-R"] if not subprocess.run(["setarch", "-R", "true"]).returncode else []
+    assert run(*fixed, server, "threads", 6000, CUDA_INJECTION64_PATH=plugin).stderr == ""
+    check_threads(6000)
+
+
+def test_cuda_12s_records_are_read(tmp_path, double):
+    triton = importlib.util.find_spec("triton")
+    headers = triton and Path(triton.origin).parent / "backends/nvidia/include"
+    if not headers or "Kernel10" in (headers / "cupti_activity.h").read_text():
+        pytest.skip("no Triton with CUPTI 12's headers is installed")
+    fake_cuda.build_double(tmp_path, major=12, headers=[headers])
+    collect(fake_cuda.build_program(tmp_path, fake_cuda.HERE / "programs/server.cpp", major=12))
+    assert tally(report()) == INFERENCE
+
+
+def test_correlations_may_wrap_around(server):
+    collect(server, "wrap")
+    assert tally(report()) == {("tick", "tick"): 4, ("late", "late"): 1}
+
+
+def test_a_forked_child_adds_nothing(server):
+    collect(server, "fork")
+    assert tally(report()) == {("tick", "tick"): 5}
+
+
+def test_losses_are_counted_and_reported(server):
+    assert "17 records were dropped" in collect(server, "losses").stderr
+    assert len(report(warning="17 records were dropped")) == 1
+    report(warning="had not finished when recording stopped, left out (1)")
+
+
+def test_a_running_job_is_read_and_so_is_a_killed_one(server):
+    def has_all():
+        done = subprocess.run(["kblame", "report", "kblame-out"], capture_output=True, text=True)
+        return " 123 " in done.stdout
+
+    with subprocess.Popen(["kblame", "run", "--sample=1", "--", server, "hang", "123"]) as job:
+        try:
+            wait_until(has_all)
+        finally:
+            job.kill()
+    assert tally(report()) == {("tick", "tick"): 123}
+
+
+def only_warning(done):
+    (line,) = done.stderr.splitlines()
+    assert line.startswith("kblame: warning: GPU work is not being recorded: ")
+    assert not list(Path().glob("kblame-out/*"))
+    return line
+
+
+def test_another_subscriber_wins(server):
+    done = collect(server, "taken")
+    assert "another tool" in only_warning(done)
+    assert done.stdout == "done\n"
+
+
+def test_another_injection_library_stays(double):
+    command = "kblame", "run", "--cupti", "--", "printenv", "CUDA_INJECTION64_PATH"
+    done = run(*command, CUDA_INJECTION64_PATH="/opt/nsight/libinjection.so")
+    assert "another tool" in only_warning(done)
+    assert done.stdout == "/opt/nsight/libinjection.so\n"
+
+
+@pytest.mark.parametrize(
+    ("driver", "cause"), [(None, "no NVIDIA driver"), ("stub", "CUPTI failed")]
+)
+def test_the_real_cupti_without_a_driver(double, driver, cause):
+    real = [*fake_cuda.toolkit().glob("lib64/libcupti.so.1?")]
+    real += fake_cuda.toolkit().glob("extras/CUPTI/lib64/libcupti.so.1?")
+    if not real or shutil.which("nvidia-smi"):
+        pytest.skip("this needs the real libcupti, and no driver")
+    if driver:
+        Path("libcuda.so.1").symlink_to(fake_cuda.toolkit() / "lib64/stubs/libcuda.so")
+    script = (
+        "import ctypes, sys; ctypes.CDLL(sys.argv[1]); plugin = ctypes.CDLL(sys.argv[2]);"
+        "print(plugin.InitializeInjection(), plugin.InitializeInjection())"
+    )
+    libraries = real[0], fake_cuda.plugin_library()
+    done = run(sys.executable, "-c", script, *libraries, LD_LIBRARY_PATH=Path.cwd())
+    assert cause in only_warning(done)
+    assert done.stdout == "1 1\n"
+
+
+def test_run_says_when_there_is_no_driver(double):
+    if shutil.which("nvidia-smi"):
+        pytest.skip("there is a driver")
+    assert "no NVIDIA driver" in only_warning(run("kblame", "run", "--cupti", "--", "true"))
+    assert run("kblame", "run", "--sample=0.1", "--", "true").stderr == ""
+
+
+def build_saxpy(*flags):
+    nvcc = fake_cuda.toolkit() / "bin/nvcc"
+    if not nvcc.exists():
+        pytest.skip("nvcc is not installed")
+    run(nvcc, "-O2", "-g", "-o", "saxpy", fake_cuda.HERE / "programs/saxpy.cu", *flags)
+    return Path("saxpy").absolute()
+
+
+@pytest.mark.parametrize(("flags", "line"), [([], "launch"), (["-lineinfo"], "definition")])
+def test_a_hand_written_kernel(double, flags, line):
+    folder = Path.cwd()
+    cupti = fake_cuda.link_flags(double, "libcupti.so.13")
+    fake_cuda.build_library(folder, "libcudart.so", "runtime.cpp", *cupti)
+    libraries = f"-L{folder}", "-lcudart", f"-Xlinker=-rpath-link={double}"
+    program = build_saxpy(*flags, "--cudart=none", *libraries)
+    collect(program, LD_LIBRARY_PATH=f"{folder}:{double}")
+    assert tally(report()) == {("saxpy(int, float, float const*, float*)", line): 3}
+
+
+def test_on_a_gpu():
+    needs_gpu()
+    assert run("kblame", "run", "--cupti", "--", build_saxpy("-DREAL_GPU")).stderr == ""
+    kernel = "saxpy(int, float, float const*, float*)"
+    expected = {(kernel, "launch"): 3, ("Memset", "fill"): 1, (kernel, "captured"): 5}
+    assert tally(report()) == expected
