@@ -320,7 +320,7 @@ struct error *input_read_file(const char *path, size_t limit, struct buffer *tex
 {
     SCOPED(drop_input) struct input *input = NULL;
     TRY(input_open(path, NULL, &input));
-    for (struct window window = {0}; !window.last;) {
+    for (struct window window = {0}; input && !window.last;) {
         TRY(input_slide(input, window.end, &window));
         buffer_add_slice(text, slice_between(window.start, window.end));
         if (text->length > limit)

@@ -16,6 +16,6 @@ struct remainder {
 
 /* Takes out the branches that did not run, and those whose every run can be told by its first
  * call. `settled`, one per call, gets the site of the latter's calls, and otherwise NONE. */
-void branches_settle(struct remainder remainder, uint32_t *settled);
+void branches_settle(struct remainder left, uint32_t *settled);
 
 #endif

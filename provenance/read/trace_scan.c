@@ -281,7 +281,7 @@ static struct error *scan_member_value(struct scanner *scanner, struct slice *va
         }
     }
     const char *bound;
-    bool cut;
+    bool cut = false;
     TRY(find_bound(scanner, find_events_key, &bound));
     TRY(repair(scanner, bound, false, &cut));
     *value = cut ? slice_of("") : buffer_slice(&scanner->repaired);
