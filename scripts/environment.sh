@@ -2,6 +2,8 @@
 
 project=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 environment=${KBLAME_VENV:-$project/.venv}
+# Without cached bytecode, every test job would spend seconds compiling PyTorch's sources.
+unset PYTHONDONTWRITEBYTECODE
 
 install_kblame() {
     [[ -x $environment/bin/pip ]] || python3 -m venv "$environment"

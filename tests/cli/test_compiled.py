@@ -5,6 +5,7 @@ import random
 from pathlib import Path
 
 import pytest
+
 from traces import Profile, columns, graph, kblame, origin, rows, save_map, site
 
 MM = "extern_kernels.mm"

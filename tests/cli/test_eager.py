@@ -1,6 +1,7 @@
 """Kernels outside compiled graphs."""
 
 import pytest
+
 from traces import Profile, columns, rows
 
 FIELDS = "source", "module", "phase", "match"

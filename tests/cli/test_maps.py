@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
+
 from test_compiled import ADD, MM, exact, numbered, run
 from traces import FIXTURES, Profile, columns, kblame, log_record, rows, save_map, shared
 

@@ -16,6 +16,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
+
 from test_compiled import ADD, MM, run
 from test_maps import STACKS, log_text
 from traces import Profile, graph, kblame, origin, rows, save_map, shared, site

@@ -8,6 +8,7 @@ import re
 from pathlib import Path
 
 import pytest
+
 from traces import FIXTURES, Profile, columns, kblame, rows
 
 ODD = FIXTURES / "odd-profiles"
