@@ -53,8 +53,9 @@ static struct error *read_file(const char *path, bool named, struct map *map,
         TRY(torch_log_read(input, &window, map, warnings, &recognized));
         if (!recognized)
             return named ? not_a_map(path, start) : NULL;
-        if (named || map->graphs.count > graphs_before)
-            ARRAY_PUSH(map->logs, name);
+        if (!named && map->graphs.count == graphs_before)
+            return NULL; // Another rank's, or what an earlier merge wrote.
+        ARRAY_PUSH(map->logs, name);
     }
     ARRAY_PUSH(map->paths, name);
     return NULL;

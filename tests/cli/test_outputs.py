@@ -222,6 +222,11 @@ def test_an_output_may_not_be_an_input(job):
     assert Path("maps/trace.log").read_bytes() == log_text()
 
 
+def test_outputs_in_the_input_folder_can_be_written_again(job):
+    for _ in range(2):
+        assert "100.0% exact" in kblame("merge", ".", "-o", "out.log", "-o", "out.json").stdout
+
+
 def test_an_unwritable_output_leaves_none_of_the_others(job):
     done = kblame("merge", *job[1], "-o", "out.json", "-o", "absent/out.pftrace", status=1)
     assert "cannot write absent/out.pftrace" in done.stderr
