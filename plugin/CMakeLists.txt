@@ -54,4 +54,14 @@ if(KBLAME_TESTS)
                                        ${CMAKE_CURRENT_SOURCE_DIR}/include/kblame)
   add_executable(other_compiler ${PROJECT_SOURCE_DIR}/examples/other_compiler.c)
   target_link_libraries(other_compiler kblame_plugin)
+
+  # The tests and benchmarks build these themselves. Here they get our warnings and lints.
+  set(double ${PROJECT_SOURCE_DIR}/tests/recorder/double)
+  add_library(recorder_programs OBJECT ${double}/driver.c ${PROJECT_SOURCE_DIR}/bench/collector_load.c
+                                       ${PROJECT_SOURCE_DIR}/bench/sampling_decision.c)
+  target_include_directories(recorder_programs PRIVATE ${double} include)
+  if(CUPTI_HEADERS)
+    target_sources(recorder_programs PRIVATE ${double}/cupti.c)
+    target_include_directories(recorder_programs SYSTEM PRIVATE ${CUPTI_HEADERS})
+  endif()
 endif()

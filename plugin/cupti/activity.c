@@ -24,10 +24,10 @@ static const CUpti_ActivityKind kinds[] = {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL
 static uint8_t *_Atomic pool[POOLED_BUFFERS];
 
 struct work {
-    Kblame__Recording__WorkKind kind;
     const char *name;
     uint64_t start_ns, end_ns, node, bytes;
     uint32_t correlation, device, stream;
+    Kblame__Recording__WorkKind kind;
     const CUpti_ActivityKernel9 *kernel;
 };
 

@@ -68,6 +68,7 @@ void print_warning(const char *format, ...)
     size_t length = strlen(line);
     va_list arguments;
     va_start(arguments, format);
+    // NOLINTNEXTLINE(clang-analyzer-valist.Uninitialized): a false alarm in all but the first file.
     (void)vsnprintf(line + length, sizeof(line) - length, format, arguments);
     va_end(arguments);
     for (length = 0; line[length]; length++)

@@ -75,13 +75,13 @@ static bool is_all_zeros(struct slice bytes)
 
 static struct error *keep_whole_records(struct recording_file *file, struct warnings *warnings)
 {
-    buffer_terminate(&file->bytes);
-    struct slice rest = buffer_slice(&file->bytes), record;
+    const char *start = buffer_terminate(&file->bytes);
+    struct slice rest = {start, file->bytes.length}, record;
     size_t count = 0;
     for (; take_record(&rest, &record); count++)
         if (!count && !slice_has((struct slice){record.data, MINIMUM(record.length, 32U)}, MAGIC))
             break;
-    bool has_header = count > 0, nothing_taken = rest.data == file->bytes.data;
+    bool has_header = count > 0, nothing_taken = rest.data == start;
     // A machine that crashes can leave zeros where the last write should be.
     bool cut = is_all_zeros(rest) || rest.data[0] == RECORD_TAG;
     if (!has_header && !(nothing_taken && cut))

@@ -84,7 +84,7 @@ bool choose_last_job(const struct paths *outputs, struct paths *chosen)
     ARRAY_EACH(path, kind->list)
         if (!recording_is_empty(*path))
             paths_add(chosen, *path);
-    if (chosen->list.count == before) // Its reader says what is wrong.
+    if (chosen->list.count == before && kind->list.count) // Its reader says what is wrong.
         paths_add(chosen, kind->list.items[0]);
     return has_others || (profiles.list.count && recordings.list.count);
 }

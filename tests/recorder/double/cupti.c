@@ -75,38 +75,39 @@ struct stream {
     uint64_t busy_until_ns;
 };
 
-static _Atomic CUpti_CallbackFunc subscriber;
+static _Atomic CUpti_CallbackFunc listener;
 static atomic_bool callback_enabled[CUPTI_CB_DOMAIN_SIZE][ID_LIMIT];
 static atomic_bool kind_enabled[CUPTI_ACTIVITY_KIND_COUNT];
 static CUpti_BuffersCallbackRequestFunc request_buffer;
 static CUpti_BuffersCallbackCompleteFunc complete_buffer;
 static struct stream streams[THREAD_LIMIT];
 static atomic_uint stream_count, next_correlation = 1;
-static atomic_size_t dropped, graph_count;
+static atomic_size_t drop_count, graph_count;
 static uint8_t *_Atomic seen_buffers[BUFFER_LIMIT];
 static _Thread_local struct stream *own_stream;
 static _Thread_local struct gpu_graph *capture;
 
-CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *handle, CUpti_CallbackFunc callback, void *data)
+CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *subscriber, CUpti_CallbackFunc callback,
+                           void *userdata)
 {
     CUpti_CallbackFunc none = NULL;
-    *handle = data;
-    return atomic_compare_exchange_strong(&subscriber, &none, callback)
+    *subscriber = userdata;
+    return atomic_compare_exchange_strong(&listener, &none, callback)
                ? CUPTI_SUCCESS
                : CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
 }
 
-CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle handle)
+CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle subscriber)
 {
-    (void)handle;
-    subscriber = NULL;
+    (void)subscriber;
+    listener = NULL;
     return CUPTI_SUCCESS;
 }
 
-CUptiResult cuptiEnableCallback(uint32_t enable, CUpti_SubscriberHandle handle,
+CUptiResult cuptiEnableCallback(uint32_t enable, CUpti_SubscriberHandle subscriber,
                                 CUpti_CallbackDomain domain, CUpti_CallbackId cbid)
 {
-    (void)handle;
+    (void)subscriber;
     callback_enabled[domain][cbid] = enable;
     return CUPTI_SUCCESS;
 }
@@ -153,10 +154,10 @@ CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc func
     return CUPTI_SUCCESS;
 }
 
-CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext context, uint32_t streamId, size_t *count)
+CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext context, uint32_t streamId, size_t *dropped)
 {
     (void)context, (void)streamId;
-    *count = atomic_exchange(&dropped, 0);
+    *dropped = atomic_exchange(&drop_count, 0);
     return CUPTI_SUCCESS;
 }
 
@@ -246,7 +247,7 @@ static void run_on_device(const struct work *work, uint32_t correlation)
 
 static void notify(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *data)
 {
-    CUpti_CallbackFunc callback = subscriber;
+    CUpti_CallbackFunc callback = listener;
     if (callback && callback_enabled[domain][id])
         callback(NULL, domain, id, data);
 }
@@ -368,7 +369,7 @@ void gpu_flush(void)
 
 void gpu_drop_records(size_t count)
 {
-    dropped += count;
+    drop_count += count;
 }
 
 void gpu_set_correlation(uint32_t next)
@@ -383,8 +384,8 @@ static void ignore(void *data, CUpti_CallbackDomain domain, CUpti_CallbackId id,
 
 int gpu_subscribe(void)
 {
-    CUpti_SubscriberHandle handle;
-    return (int)cuptiSubscribe(&handle, ignore, NULL);
+    CUpti_SubscriberHandle subscriber;
+    return (int)cuptiSubscribe(&subscriber, ignore, NULL);
 }
 
 size_t gpu_count_buffers(void)

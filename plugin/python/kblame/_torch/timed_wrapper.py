@@ -109,7 +109,7 @@ class TimedWrapper:
 
 def build(entry: Any, schedule: Schedule) -> TimedWrapper | None:
     """None if the wrapper that `entry` belongs to calls no site from Python."""
-    namespace = getattr(entry, "__globals__", {})
+    namespace: dict[str, Any] = getattr(entry, "__globals__", {})
     if _KEY not in namespace and "__file__" in namespace:
         file = entry.__code__.co_filename
         rewriter = _Rewriter(schedule)
@@ -123,7 +123,7 @@ def build(entry: Any, schedule: Schedule) -> TimedWrapper | None:
             for function in functions
             if (identity := _identity(function.__code__)) in timed
         ]
-        namespace |= _HELPERS
+        namespace.update(_HELPERS)
         namespace[_KEY] = TimedWrapper(versions) if rewriter.count else None
     wrapper: TimedWrapper | None = namespace.get(_KEY)
     return wrapper

@@ -103,7 +103,8 @@ class _Search:
         try_again = self._spoiled and self._attempts < _ATTEMPTS
         if step_ended and window.steps < self._steps and not try_again:
             window.next_step()
-        elif step_ended or self._strays > _STRAY_BEATS:
+        # At any beat: the graph that gave the loop's own may have been replaced.
+        elif step_ended or try_again or self._strays > _STRAY_BEATS:
             self.close()
             self._set_active(try_again)
 

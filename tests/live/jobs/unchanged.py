@@ -1,0 +1,58 @@
+"""Loops as people write them. usage: unchanged.py LOOP STEPS"""
+
+import sys
+
+import torch
+from torch import nn
+
+
+class Block(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.up = nn.Linear(24, 40, bias=False)
+        self.down = nn.Linear(40, 24, bias=False)
+
+    def forward(self, x):
+        h = self.up(x)  # @up
+        h = torch.erf(h)  # @erf
+        return self.down(h)  # @down
+
+
+model = nn.Sequential(Block(), Block())
+x = torch.randn(7, 24)
+
+
+def train(steps):
+    """Evaluates first, and accumulates gradients for longer than a window lasts."""
+    with torch.no_grad():
+        for _ in range(10):
+            model(x)
+    compiled = torch.compile(model)
+    optimizer = torch.optim.SGD(model.parameters(), lr=0.001)
+    for _ in range(steps):
+        for _ in range(9):
+            compiled(x).sum().backward()
+        optimizer.step()
+        optimizer.zero_grad()
+
+
+def serve(steps):
+    """A function, which is compiled again in the fifth step."""
+    weight = model[0].up.weight.detach()
+
+    @torch.compile(dynamic=False)
+    def answer(request):
+        return request @ weight.T  # @answer
+
+    for step in range(steps):
+        answer(x if step < 4 else x[:3])
+
+
+def eager(steps):
+    for _ in range(steps):
+        model(x)
+    sys.exit(3)
+
+
+globals()[sys.argv[1]](int(sys.argv[2]))
+print("finished")

@@ -1,0 +1,70 @@
+"""`kblame run --profile`, on scripts that know nothing of it."""
+
+import csv
+import io
+import sys
+from collections import Counter
+
+import pytest
+
+from live_harness import JOBS, blamed, run, warnings
+
+
+def profile(folder, script, *arguments, flags=()):
+    job = sys.executable, JOBS / script, *arguments
+    return run("kblame", "run", "--profile", "-o", folder, *flags, "--", *job, check=False)
+
+
+def launches(folder):
+    done = run("kblame", "report", folder, "--by", "launch", "--format", "csv")
+    assert warnings(done) == []
+    return list(csv.DictReader(io.StringIO(done.stdout)))
+
+
+def count(rows, kernel):
+    return sum(row["kernel"] == kernel for row in rows)
+
+
+def test_training_is_profiled_by_the_optimizers_steps(tmp_path):
+    assert "profil" not in (JOBS / "unchanged.py").read_text()
+    done = profile(tmp_path, "unchanged.py", "train", 12)
+    assert (done.returncode, warnings(done)) == (0, []), done.stderr
+    assert done.stdout.startswith("finished\n")
+    assert "self.down(h)" in done.stdout
+    assert "over 5 steps" in done.stdout
+    for name in "kblame.html", "kblame.pftrace":
+        assert (tmp_path / name).stat().st_size
+        assert str(tmp_path / name) in done.stdout
+    calls = Counter(blamed(launches(tmp_path), "aten::mm", "forward"))
+    assert calls == {(line, f"{i}.{line}"): 5 * 9 for i in range(2) for line in ("up", "down")}
+
+
+def test_inference_is_profiled_after_its_last_compilation(tmp_path):
+    done = profile(tmp_path, "unchanged.py", "serve", 30, flags=["--steps", 3])
+    assert (done.returncode, warnings(done)) == (0, []), done.stderr
+    rows = launches(tmp_path)
+    assert blamed(rows, "aten::mm") == [("answer", "")] * 3
+    assert not any("compilation" in row["reason"] for row in rows)
+
+
+def test_a_job_that_ends_early_keeps_its_status_and_its_folder_can_be_reused(tmp_path):
+    done = profile(tmp_path, "unchanged.py", "eager", 4, flags=["--wait", 1, "--with-stack"])
+    assert (done.returncode, warnings(done)) == (3, [])
+    assert count(launches(tmp_path), "aten::erf") == 3 * 2
+
+    done = profile(tmp_path, "unchanged.py", "eager", 2)
+    assert (done.returncode, done.stdout) == (3, "")
+    assert "no profile was taken" in done.stderr
+
+    profile(tmp_path, "unchanged.py", "eager", 20)
+    assert count(launches(tmp_path), "aten::erf") == 5 * 2
+
+
+@pytest.mark.parametrize("exports", [[], ["own.json"], ["own.json.gz"]])
+def test_the_scripts_own_profiler_wins(tmp_path, exports):
+    done = profile(tmp_path, "self_profiled.py", *(tmp_path / name for name in exports))
+    assert (done.returncode, warnings(done)) == (0, []), done.stderr
+    assert done.stdout.startswith("20\n")
+    for profiled in [tmp_path, *(tmp_path / name for name in exports)]:
+        rows = launches(profiled)
+        assert count(rows, "aten::cos") == count(rows, "aten::linear") == 20
