@@ -1,6 +1,7 @@
 """Runs jobs under the installed `kblame`, and reads its table of launches."""
 
 import csv
+import importlib.metadata
 import io
 import json
 import os
@@ -22,6 +23,10 @@ def run(*command, check=True, **variables):
     )
     assert not check or done.returncode == 0, done.stderr
     return done
+
+
+def torch_release():
+    return tuple(map(int, importlib.metadata.version("torch").split(".")[:2]))
 
 
 def warnings(done):

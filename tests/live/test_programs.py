@@ -2,7 +2,7 @@
 
 import pytest
 
-from live_harness import Job, blamed, block_forward, check_training, tag
+from live_harness import Job, blamed, block_forward, check_training, tag, torch_release
 
 BOTH_BRANCHES = "before-branch left after-branch before-branch right after-branch"
 
@@ -22,13 +22,21 @@ def job(tmp_path_factory):
         "block_wrapper",
         "block_without_parent_call",
         "blocks_as_arguments",
-        "region",
         "threads",
         "cpp_wrapper",
     ],
 )
 def test_training_step(job, scenario):
     check_training(job.launches(scenario))
+
+
+def test_region_compiled_once(job):
+    rows = job.launches("region")
+    # Old releases do not link a region's backward call to its forward one.
+    if torch_release() < (2, 12) and blamed(rows, "^cpp_", "backward") == [("erf", "")] * 3:
+        assert blamed(rows, "aten::mm|^cpp_", "forward") == block_forward()
+    else:
+        check_training(rows)
 
 
 def test_products_have_the_shapes_of_their_layers(job):
@@ -101,9 +109,9 @@ def test_lines_of_functions(job, scenario, wanted):
 
 
 def test_autograd_function(job):
-    forward, backward = blamed(job.launches("autograd_function"), "aten::mm")
-    assert forward[0] == "function-forward"
-    assert backward[0] in ("function-backward", "function-call")  # Old releases keep only the call.
+    lines = [line for line, _ in blamed(job.launches("autograd_function"), "aten::mm")]
+    only_the_call = torch_release() < (2, 12) and lines == ["function-call"] * 2
+    assert only_the_call or lines == ["function-forward", "function-backward"]
 
 
 def test_compiled_optimizer(job):

@@ -60,7 +60,8 @@ class OriginTable:
                 call_stack, call_module = self.resolve(call)
                 first_stack, first_module = self.resolve(first or NOWHERE)
                 stack = _move_stack(stack, first_stack, call_stack)
-                module = _move_module(module, first_module, call_module) if first else call_module
+                known = first and UNKNOWN not in (place.module, call.module)
+                module = _move_module(module, first_module, call_module) if known else call_module
             place = call
         return stack, module
 

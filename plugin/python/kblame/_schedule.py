@@ -14,7 +14,7 @@ from ._origins import Frame, ModulePath, OriginTable, Place, Stack
 from ._warnings import warn_once
 
 # Part of the compile caches' keys. Raise it when what is cached, or the code we add, changes.
-FORMAT = 5
+FORMAT = 6
 
 
 class Node(NamedTuple):

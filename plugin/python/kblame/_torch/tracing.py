@@ -19,6 +19,7 @@ from .nodes import operator_name
 
 _FRAME = re.compile(r'^ *File "(.*)", line (\d+), in (.*)$', re.MULTILINE)
 _VARIABLE = re.compile(r"^[LG]\['[^']*'\]")
+_GRADIENT_SUM = "Gradient addition node"
 INHERITED = "kblame_inherited"  # In a node's meta: the (stack, module) of the node it replaced.
 
 _Calls = tuple[str, ...]  # Dynamo's names for the modules that are being called, outermost first.
@@ -108,19 +109,18 @@ class Program:
             return Place(stack, self._modules[calls])
         if stack == UNKNOWN:
             return NOWHERE
-        # Some nodes, such as sums of gradients, keep a stack but lose their module.
+        # Some nodes keep a stack but lose their module.
         candidates = self._modules_of_stack[stack]
         if len(candidates) == 1:
             return Place(stack, next(iter(candidates)))
-        return Place(stack, 0 if 0 in candidates else self._module_nearby(node, stack))
-
-    def _module_nearby(self, node: Any, stack: int) -> int:
-        """The module of the latest input that has the same stack."""
-        while alike := [n for n in node.all_input_nodes if self._stack_of(n) == stack]:
-            node = max(alike)
-            if calls := origin_of(node)[1]:
-                return self._modules.get(calls, UNKNOWN)
-        return UNKNOWN
+        if 0 in candidates:
+            return Place(stack, 0)
+        # A sum of gradients has the stack of the operator that produced its latest term.
+        if _GRADIENT_SUM in stack_text and node.all_input_nodes:
+            term = max(node.all_input_nodes)
+            if self._stack_of(term) == stack and (calls := origin_of(term)[1]):
+                return Place(stack, self._modules.get(calls, UNKNOWN))
+        return Place(stack, UNKNOWN)
 
     def _stack_of(self, node: Any) -> int:
         return self._stacks.get(_parse_stack(origin_of(node)[0]), UNKNOWN)
