@@ -12,6 +12,7 @@ add_library(
   recorder/recording.c recorder/sampler.c recorder/spool.c)
 target_include_directories(kblame_plugin PUBLIC include)
 target_link_libraries(kblame_plugin PRIVATE kblame_schemas kblame_settings Threads::Threads m)
+target_compile_options(kblame_plugin PRIVATE -fno-plt) # A quarter of an unchosen run's cost.
 # The collector shares the sampler's state, so the plugin is also CUDA's injection library.
 if(CUPTI_HEADERS)
   target_sources(kblame_plugin PRIVATE cupti/activity.c cupti/collector.c cupti/cupti_library.c

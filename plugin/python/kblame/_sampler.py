@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import ctypes
 import functools
+import itertools
 import os
+from collections.abc import Iterator
 
 from . import _library, _output
+
+_DRAWS_AHEAD = 128
 
 # Letting go of the interpreter's lock would cost more than these calls do.
 _quick = ctypes.PyDLL(_library.path())
 
-choose_run = _quick.kblame_run_choose
 begin_run = _quick.kblame_run_begin
 begin_captured_run = _quick.kblame_run_begin_captured
 end_run = _quick.kblame_run_end
@@ -20,6 +23,15 @@ end_call = _quick.kblame_call_end
 collector_is_on = _quick.kblame_collector_is_on
 for _function in (end_run, begin_call, end_call):
     _function.restype = None
+
+
+def _draw_ahead() -> list[int]:
+    return list(itertools.islice(iter(_quick.kblame_run_choose, None), _DRAWS_AHEAD))
+
+
+def draws() -> Iterator[int]:
+    """Whether to choose each run. In batches, since a lone call into C finds the caches cold."""
+    return itertools.chain.from_iterable(iter(_draw_ahead, None))
 
 
 @functools.cache

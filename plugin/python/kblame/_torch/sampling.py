@@ -14,7 +14,7 @@ import torch
 
 from .. import _sampler
 from .._exits import at_exit
-from .._sampler import begin_run, choose_run, end_run
+from .._sampler import begin_run, end_run
 from .._schedule import Schedule
 from .._warnings import guarded, warn_once
 from . import frames, running, timed_wrapper
@@ -33,6 +33,12 @@ class _Graph:
         self._backward = schedule.backward
         self._trains: bool | None = None  # Unknown until its first run.
         self.on_cpu = set(compiled.device_types) <= {"cpu"}
+        self._draws = _sampler.draws()
+        # Whether a run can hold launches or other runs, which must not get a draw of their own.
+        self.encloses = not self.on_cpu or any(
+            site.name.startswith("torch.ops.") and not site.name.startswith("torch.ops.aten.")
+            for site in schedule.sites
+        )
         self.timed = _build_timed_wrapper(compiled.current_callable, schedule)
 
     def draw(self) -> bytes | None:
@@ -43,9 +49,9 @@ class _Graph:
         """
         if self._backward:
             chosen = getattr(torch._C._current_autograd_node(), "kblame_chosen", None)
-            return self._mark_chosen() if chosen or (chosen is None and choose_run()) else None
-        chosen = choose_run()
-        backward_chosen = self._trains is not False and choose_run()
+            return self._mark_chosen() if chosen or (chosen is None and next(self._draws)) else None
+        chosen = next(self._draws)
+        backward_chosen = self._trains is not False and next(self._draws)
         if not (chosen or backward_chosen or self._trains is None):
             return None
         marker = self._mark_chosen(bool(backward_chosen))
@@ -111,6 +117,8 @@ def hook_calls(compiled_class: Any) -> None:
         if _captures:
             with _recording(graph, _sampler.begin_captured_run, graph.mark()):
                 return original(compiled, inputs)
+        if not graph.encloses:
+            return original(compiled, inputs)
         try:
             begin_run(None)
             return original(compiled, inputs)
