@@ -141,13 +141,13 @@ static const char *doubt_about(const struct logged_graph *logged, bool by_handle
     return "";
 }
 
-void logged_graph_add(const struct logged_graph *logged, text_id path, struct map *map)
+struct error *logged_graph_add(const struct logged_graph *logged, text_id path, struct map *map)
 {
     if (!logged->artifacts[ARTIFACT_CODE].length)
-        return;
+        return NULL;
     struct symbols *symbols = map->symbols;
     struct wrapper wrapper;
-    wrapper_parse(&wrapper, symbols, buffer_slice(&logged->artifacts[ARTIFACT_CODE]));
+    TRY(wrapper_parse(&wrapper, symbols, buffer_slice(&logged->artifacts[ARTIFACT_CODE])));
     struct assembly assembly = {.map = map};
     assembly.stacks.document = parse_artifact(logged, ARTIFACT_STACKS);
     index_members(&assembly.stacks, symbols, assembly.stacks.document);
@@ -187,4 +187,5 @@ void logged_graph_add(const struct logged_graph *logged, text_id path, struct ma
     fx_graph_deinit(&assembly.dynamo);
     free(assembly.found.items);
     free(wrapper.calls.items);
+    return NULL;
 }

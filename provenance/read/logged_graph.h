@@ -2,6 +2,7 @@
 #ifndef KBLAME_READ_LOGGED_GRAPH_H
 #define KBLAME_READ_LOGGED_GRAPH_H
 
+#include "base/error.h"
 #include "model/map.h"
 
 enum artifact {
@@ -18,10 +19,12 @@ struct logged_graph {
     text_id compile_id;
     int rank;
     bool cache_hit;
+    uint64_t code_line;                      // In the log.
     struct buffer artifacts[ARTIFACT_COUNT]; // Empty where the log has none.
 };
 
 /* Adds nothing if there is no code. */
-void logged_graph_add(const struct logged_graph *logged, text_id path, struct map *map);
+MUST_USE struct error *logged_graph_add(const struct logged_graph *logged, text_id path,
+                                        struct map *map);
 
 #endif

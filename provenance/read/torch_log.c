@@ -20,6 +20,7 @@ struct reader {
 
     uint64_t line_number, record_line;
     uint64_t damaged, first_damaged_line;
+    struct error *error;
 };
 
 /* V1206 15:24:50.600000 1667746 torch/_inductor/compile_fx.py:751] {...} */
@@ -96,7 +97,12 @@ static void note_damage(struct reader *reader)
 
 static void finish_graph(struct reader *reader, struct logged_graph *graph)
 {
-    logged_graph_add(graph, reader->path, reader->map);
+    struct error *error = reader->error ? NULL : logged_graph_add(graph, reader->path, reader->map);
+    if (error)
+        reader->error =
+            error_new("%s: line %ju: %s", text_get(reader->map->symbols, reader->path).data,
+                      (uintmax_t)graph->code_line, error->message);
+    error_destroy(error);
     for (enum artifact artifact = ARTIFACT_POST_GRAD_GRAPH; artifact < ARTIFACT_COUNT; artifact++)
         buffer_deinit(&graph->artifacts[artifact]);
     graph->cache_hit = false;
@@ -138,6 +144,8 @@ static void end_record(struct reader *reader, bool last)
     graph->artifacts[reader->artifact].length = 0;
     buffer_add_slice(&graph->artifacts[reader->artifact], buffer_slice(&reader->payload));
     graph->cache_hit |= reader->cache_hit;
+    if (reader->artifact == ARTIFACT_CODE)
+        graph->code_line = reader->record_line;
 }
 
 static void begin_record(struct reader *reader, struct slice header)
@@ -159,7 +167,7 @@ static void begin_record(struct reader *reader, struct slice header)
 static struct error *read_lines(struct reader *reader, struct input *input, struct window *window,
                                 bool *recognized)
 {
-    for (struct slice line, header;;) {
+    for (struct slice line, header; !reader->error;) {
         TRY(input_next_line(input, window, &line));
         if (!line.data)
             break;
@@ -187,6 +195,8 @@ struct error *torch_log_read(struct input *input, struct window *window, struct 
         .map = map, .path = text_intern_string(map->symbols, input_name(input)), .compile = NONE};
     *recognized = false;
     struct error *error = read_lines(&reader, input, window, recognized);
+    if (error)
+        reader.error = error;
     ARRAY_EACH(graph, reader.compiles) {
         finish_graph(&reader, graph);
         buffer_deinit(&graph->artifacts[ARTIFACT_DYNAMO_GRAPH]);
@@ -198,5 +208,5 @@ struct error *torch_log_read(struct input *input, struct window *window, struct 
     table_deinit(&reader.by_compile_id);
     buffer_deinit(&reader.payload);
     buffer_deinit(&reader.digest);
-    return error;
+    return reader.error;
 }

@@ -4,14 +4,20 @@
 #include "read/python_text.h"
 
 enum {
-    NESTING_LIMIT = 16,
-    CALL_LIMIT = 1 << 22, // Subgraphs that call each other could multiply without end.
+    NESTING_LIMIT = 64,
+    CALL_LIMIT = 1 << 20, // Subgraphs that call each other multiply their calls.
 };
 
-/* A call of a kernel, or of another function of the wrapper. */
+/* A call of a kernel, or of an earlier function of the wrapper. */
 struct step {
     struct wrapper_call call;
-    text_id function;
+    uint32_t function; // 0 for a kernel.
+    bool is_partition;
+};
+
+struct function {
+    struct range steps;
+    uint32_t calls, depth; // With those of the functions that it calls; `calls` saturates.
 };
 
 struct kernel {
@@ -22,12 +28,12 @@ struct parser {
     struct symbols *symbols;
     struct wrapper *wrapper;
     ARRAY(struct step) steps;
-    ARRAY(struct range) functions; // Of steps. The first holds what is outside any function.
+    ARRAY(struct function) functions; // The first holds what is outside any function.
     ARRAY(struct kernel) kernels;
     struct table function_by_name, kernel_by_name;
     struct slice source_nodes;
     bool announced; // The last step came from a comment, and its call is still to come.
-    size_t visits;
+    uint32_t branches;
 };
 
 struct site site_from_label(struct symbols *symbols, struct slice label)
@@ -45,7 +51,21 @@ struct site site_from_label(struct symbols *symbols, struct slice label)
 static void add_step(struct parser *parser, struct step step)
 {
     ARRAY_PUSH(parser->steps, step);
-    ARRAY_LAST(parser->functions).count++;
+    struct function *caller = &ARRAY_LAST(parser->functions);
+    struct function callee =
+        step.function ? parser->functions.items[step.function] : (struct function){0};
+    caller->steps.count++;
+    caller->calls = MINIMUM(caller->calls + callee.calls + 1, CALL_LIMIT + 1u);
+    caller->depth = MAXIMUM(caller->depth, callee.depth + 1);
+}
+
+static void add_function_call(struct parser *parser, text_id name)
+{
+    uint32_t function = table_get(&parser->function_by_name, name);
+    if (function == NONE || function == parser->functions.count - 1)
+        return;
+    bool is_partition = slice_starts(text_get(parser->symbols, name), "partition_");
+    add_step(parser, (struct step){.function = function, .is_partition = is_partition});
 }
 
 static void add_call(struct parser *parser, struct site site)
@@ -101,7 +121,7 @@ static void parse_call(struct parser *parser, struct slice expression)
     if (slice_take_prefix(&expression, "self.partitions[") &&
         slice_split(expression, "]", &number, NULL)) {
         SCOPED_FREE char *name = format_text("partition_%.*s", SLICE_ARGS(number));
-        add_step(parser, (struct step){.function = text_intern_string(symbols, name)});
+        add_function_call(parser, text_intern_string(symbols, name));
         return;
     }
     if (callee.length == expression.length || expression.data[callee.length] != '(')
@@ -111,8 +131,7 @@ static void parse_call(struct parser *parser, struct slice expression)
         callee = slice_of("aten.copy_");
     text_id name = text_intern(symbols, callee);
     if (!launches && !is_library_call(callee) && table_get(&parser->kernel_by_name, name) == NONE) {
-        if (table_get(&parser->function_by_name, name) != NONE)
-            add_step(parser, (struct step){.function = name});
+        add_function_call(parser, name);
         return;
     }
     struct site site = site_from_label(symbols, callee);
@@ -132,7 +151,8 @@ static void parse_lines(struct parser *parser, struct slice code)
         } else if (slice_take_prefix(&line, "def ")) {
             table_put(&parser->function_by_name, text_intern(parser->symbols, leading_name(line)),
                       (uint32_t)parser->functions.count);
-            ARRAY_PUSH(parser->functions, (struct range){(uint32_t)parser->steps.count, 0});
+            ARRAY_PUSH(parser->functions,
+                       (struct function){.steps.first = (uint32_t)parser->steps.count});
             parser->announced = false;
         } else if (!slice_split(line, " = ", &name, &expression) ||
                    (slice_has(name, "(") && !slice_starts(name, "("))) {
@@ -145,36 +165,52 @@ static void parse_lines(struct parser *parser, struct slice code)
     }
 }
 
-static void expand(struct parser *parser, struct range steps, uint32_t branch, int depth)
+static void expand(struct parser *parser, struct range steps, uint32_t branch)
 {
-    for (uint32_t i = 0; i < steps.count && parser->visits++ < CALL_LIMIT; i++) {
+    for (uint32_t i = 0; i < steps.count; i++) {
         struct step step = parser->steps.items[steps.first + i];
-        uint32_t function = table_get(&parser->function_by_name, step.function);
-        if (!step.function) {
+        if (step.function) {
+            expand(parser, parser->functions.items[step.function].steps,
+                   step.is_partition ? branch : ++parser->branches);
+        } else {
             step.call.site.branch = branch;
             ARRAY_PUSH(parser->wrapper->calls, step.call);
-        } else if (function != NONE && depth < NESTING_LIMIT) {
-            bool always = slice_starts(text_get(parser->symbols, step.function), "partition_");
-            expand(parser, parser->functions.items[function],
-                   always ? branch : (uint32_t)parser->visits, depth + 1);
         }
     }
 }
 
-void wrapper_parse(struct wrapper *wrapper, struct symbols *symbols, struct slice code)
+static struct error *list_calls(struct parser *parser)
+{
+    uint32_t index =
+        table_get(&parser->function_by_name, text_intern_string(parser->symbols, "call"));
+    // C++ has no such function, though it quotes kernels that look like ones. Its calls are in
+    // order.
+    if (index == NONE) {
+        ARRAY_EACH(step, parser->steps)
+            if (!step->function)
+                ARRAY_PUSH(parser->wrapper->calls, step->call);
+        return NULL;
+    }
+    struct function entry = parser->functions.items[index];
+    if (entry.calls > CALL_LIMIT)
+        return error_new("a graph makes more than the limit of %d calls", CALL_LIMIT);
+    if (entry.depth > NESTING_LIMIT)
+        return error_new("subgraphs nest deeper than the limit of %d levels", NESTING_LIMIT);
+    expand(parser, entry.steps, 0);
+    return NULL;
+}
+
+struct error *wrapper_parse(struct wrapper *wrapper, struct symbols *symbols, struct slice code)
 {
     *wrapper = (struct wrapper){.phase = PHASE_FORWARD};
     struct parser parser = {.symbols = symbols, .wrapper = wrapper};
-    ARRAY_PUSH(parser.functions, (struct range){0, 0});
+    ARRAY_PUSH(parser.functions, (struct function){0});
     parse_lines(&parser, code);
-    uint32_t entry = table_get(&parser.function_by_name, text_intern_string(symbols, "call"));
-    // C++ has no such function, though it quotes kernels that look like ones. Its calls are in
-    // order.
-    struct range everything = {0, (uint32_t)parser.steps.count};
-    expand(&parser, entry == NONE ? everything : parser.functions.items[entry], 0, 0);
+    struct error *error = list_calls(&parser);
     free(parser.steps.items);
     free(parser.functions.items);
     free(parser.kernels.items);
     table_deinit(&parser.function_by_name);
     table_deinit(&parser.kernel_by_name);
+    return error;
 }

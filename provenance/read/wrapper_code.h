@@ -2,6 +2,7 @@
 #ifndef KBLAME_READ_WRAPPER_CODE_H
 #define KBLAME_READ_WRAPPER_CODE_H
 
+#include "base/error.h"
 #include "model/map.h"
 
 struct wrapper_call {
@@ -16,7 +17,8 @@ struct wrapper {
 };
 
 /* Release `wrapper->calls.items` with free(). */
-void wrapper_parse(struct wrapper *wrapper, struct symbols *symbols, struct slice code);
+MUST_USE struct error *wrapper_parse(struct wrapper *wrapper, struct symbols *symbols,
+                                     struct slice code);
 
 /* The site for "name:handle". */
 struct site site_from_label(struct symbols *symbols, struct slice label);

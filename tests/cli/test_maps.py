@@ -61,6 +61,28 @@ def test_a_log_gives_the_wrappers_order_however_it_was_saved(profile, saved):
     assert kblame("report", profile, "--map", "trace.log").stderr == ""
 
 
+def nested_log(depth, calls_each):
+    code = "def f0(x):\n    extern_kernels.mm(x)\n"
+    for level in range(1, depth + 1):
+        code += f"def f{level}(x):\n" + f"    f{level - 1}(x)\n" * calls_each
+    return log_record({"inductor_output_code": {}}, f"{code}def call(x):\n    f{depth}(x)")
+
+
+@pytest.mark.parametrize(
+    ("depth", "calls_each", "limit"), [(12, 10, "1048576 calls"), (100, 1, "64 levels")]
+)
+def test_subgraphs_that_multiply_past_a_limit_are_refused(profile, depth, calls_each, limit):
+    Path("trace.log").write_text("starting up\n" + nested_log(depth, calls_each))
+    error = kblame("report", profile, "--map", "trace.log", status=1).stderr
+    assert "trace.log: line 2: " in error
+    assert f"limit of {limit}" in error
+
+
+def test_a_function_that_calls_itself_is_listed_once(profile):
+    Path("trace.log").write_bytes(log_text().replace(b"(buf1,) =", b"call(args)\n\t(buf1,) ="))
+    assert columns(rows(profile, "--map", "trace.log"), "source", "match") == exact(1, 2, 3)
+
+
 def test_lines_from_pytorchs_cache_may_be_stale(profile):
     Path("trace.log").write_bytes(log_text("fx_graph_cache_hit"))
     assert set(columns(rows(profile, "--map", "trace.log"), "match")) == {"inferred"}
