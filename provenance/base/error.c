@@ -1,5 +1,6 @@
 #include "base/error.h"
 
+#include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -21,10 +22,30 @@ struct error *error_new(const char *format, ...)
     return error;
 }
 
+static const char *advice_for(int number)
+{
+    switch (number) {
+    case ENOENT:
+    case ENOTDIR:
+        return "; check the path";
+    case EISDIR:
+        return "; name a file";
+    case EACCES:
+    case EROFS:
+        return "; check its permissions, or use another path";
+    case ENOSPC:
+    case EDQUOT:
+        return "; free some space, or use another disk";
+    default:
+        return "";
+    }
+}
+
 struct error *error_from_errno(int number, const char *what, const char *path)
 {
     char words[128];
-    return error_new("%s %s: %s", what, path, strerror_r(number, words, sizeof(words)));
+    return error_new("%s %s: %s%s", what, path, strerror_r(number, words, sizeof(words)),
+                     advice_for(number));
 }
 
 void error_destroy(struct error *error)

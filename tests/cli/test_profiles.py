@@ -179,6 +179,5 @@ def test_what_is_no_profile_is_refused_by_name(content, message):
 
 
 def test_a_missing_file_is_named():
-    assert (
-        "cannot open absent.json: No such file" in kblame("report", "absent.json", status=1).stderr
-    )
+    error = kblame("report", "absent.json", status=1).stderr
+    assert "cannot open absent.json: No such file or directory; check the path" in error
