@@ -9,6 +9,10 @@
 #include "read/recording_files.h"
 #include "read/recording_folder.h"
 
+enum {
+    PEEK_BYTES = 16 << 10
+};
+
 bool inputs_take_option(struct inputs *inputs, int option, const char *value)
 {
     if (option == OPTION_MAP)
@@ -36,8 +40,9 @@ static bool is_profile(const char *path)
         return false;
     SCOPED(drop_input) struct input *input = NULL;
     struct window window = {0};
-    struct error *error = input_open(path, NULL, &input);
-    while (!error && !window.last && window.end - window.start < 1 << 16)
+    struct error *error =
+        input_open(path, &(struct input_options){.chunk_bytes = PEEK_BYTES}, &input);
+    while (!error && !window.last && window.end - window.start < PEEK_BYTES)
         error = input_slide(input, window.start, &window);
     struct slice start = slice_between(window.start, window.end);
     bool other = !error && window.last && start.length && !slice_has(start, "\"ph\"") &&
