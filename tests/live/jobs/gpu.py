@@ -1,8 +1,9 @@
 """The blocks of programs.py on a GPU."""
 
 import torch
-from programs import Net
 from scenario import SCENARIOS, main, scenario
+
+from programs import Net
 
 SCENARIOS.clear()
 

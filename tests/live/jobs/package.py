@@ -5,8 +5,9 @@ from pathlib import Path
 
 import torch
 import torch._inductor
-from programs import Net
 from scenario import profile
+
+from programs import Net
 
 folder = Path(sys.argv[2])
 package = str(folder / "net.pt2")

@@ -4,9 +4,10 @@ import sys
 
 import torch
 import torch.distributed as dist
-from programs import Net
 from scenario import profile
 from torch.distributed._functional_collectives import all_reduce
+
+from programs import Net
 
 
 @torch.compile
