@@ -21,8 +21,10 @@ if(CUPTI_HEADERS)
   target_link_libraries(kblame_plugin PRIVATE ${CMAKE_DL_LIBS})
 endif()
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/recorder/exports.map)
-target_link_options(kblame_plugin PRIVATE LINKER:--version-script=${exports} LINKER:-z,defs
-                                          LINKER:-z,nodelete)
+target_link_options(kblame_plugin PRIVATE LINKER:--version-script=${exports} LINKER:-z,nodelete)
+if(NOT KBLAME_SANITIZE) # Clang leaves a sanitizer's symbols for the executable to define.
+  target_link_options(kblame_plugin PRIVATE LINKER:-z,defs)
+endif()
 set_target_properties(kblame_plugin PROPERTIES LINK_DEPENDS ${exports})
 
 # `kblame run` puts `boot` on PYTHONPATH, so that any Python finds the adapter.
