@@ -250,7 +250,10 @@ def test_a_full_disk_keeps_the_old_outputs(job):
 
 def test_ctrl_c_leaves_no_output():
     with subprocess.Popen(
-        ["kblame", "merge", "-", "-o", "out.json"], stdin=subprocess.PIPE
+        ["kblame", "merge", "-", "-o", "out.json"],
+        stdin=subprocess.PIPE,
+        # A shell's background job, such as these tests may be, starts with Ctrl-C ignored.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as merge:
         while not leftovers() and merge.poll() is None:
             time.sleep(0.01)
