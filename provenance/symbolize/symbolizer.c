@@ -196,7 +196,7 @@ static void answer(struct request *request, source_frames *frames)
         struct frame frame = known->frame;
         if (source.file != known->source.file)
             frame.file = text_intern_string(symbols, *source.file ? source.file : binary->path);
-        if (source.function != known->source.function || !*source.function)
+        if (!*source.function || source.function != known->source.function)
             frame.function = name_function(request, source, place.address);
         frame.line = *source.file ? source.line : 0;
         changed |= !known->stack || memcmp(&frame, &known->frame, sizeof(frame)) != 0;

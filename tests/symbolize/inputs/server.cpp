@@ -32,7 +32,7 @@ __attribute__((noinline)) int step(int size)
 }
 } // namespace model
 
-int main(int count, char **)
+int main(int count, char **) // NOLINT(bugprone-exception-escape): the throw makes a cold part.
 {
     auto retry = [count](int size) __attribute__((noinline))
     {
