@@ -117,9 +117,8 @@ static bool is_library_call(struct slice callee)
 static void parse_call(struct parser *parser, struct slice expression)
 {
     struct symbols *symbols = parser->symbols;
-    struct slice callee = leading_name(expression), number;
-    if (slice_take_prefix(&expression, "self.partitions[") &&
-        slice_split(expression, "]", &number, NULL)) {
+    struct slice callee = leading_name(expression), number = expression;
+    if (slice_take_prefix(&number, "self.partitions[") && slice_split(number, "]", &number, NULL)) {
         SCOPED_FREE char *name = format_text("partition_%.*s", SLICE_ARGS(number));
         add_function_call(parser, text_intern_string(symbols, name));
         return;

@@ -78,8 +78,9 @@ def test_subgraphs_that_multiply_past_a_limit_are_refused(profile, depth, calls_
     assert f"limit of {limit}" in error
 
 
-def test_a_function_that_calls_itself_is_listed_once(profile):
-    Path("trace.log").write_bytes(log_text().replace(b"(buf1,) =", b"call(args)\n\t(buf1,) ="))
+@pytest.mark.parametrize("line", [b"call(args)", b"self.partitions[\n\t0123456789abcd("])
+def test_recursion_and_cut_lines_add_no_call(profile, line):
+    Path("trace.log").write_bytes(log_text().replace(b"(buf1,) =", line + b"\n\t(buf1,) ="))
     assert columns(rows(profile, "--map", "trace.log"), "source", "match") == exact(1, 2, 3)
 
 
