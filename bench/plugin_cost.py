@@ -10,11 +10,14 @@ so that both meet the same noise. There are three states:
   kernels  the C++ kernels are built, but Dynamo, AOTAutograd and Inductor do all their work
   warm     every cache hits, so that the plugin's share is at its largest
 Step time is compared inside one process, where the plugin's only hook on that path is put in and
-taken out in turn, since two processes differ by more than it costs.
+taken out in turn, since two processes differ by more than it costs. The last row is for
+`--lines`: a profiled eager step of examples/transformer.py, on an input so small that it is all
+Python and dispatch.
 """
 
 import argparse
 import os
+import runpy
 import statistics
 import subprocess
 import sys
@@ -26,6 +29,8 @@ from pathlib import Path
 
 LAYERS = 4
 STEP_PAIRS = 1500
+PROFILE_PAIRS = 60
+EXAMPLE = Path(__file__).resolve().parents[1] / "examples/transformer.py"
 
 
 def training_step() -> Callable[[], None]:
@@ -74,6 +79,25 @@ def time_steps() -> tuple[float, float]:
     return statistics.median(seconds[0]), statistics.median(seconds[1])
 
 
+def time_lines() -> tuple[float, float]:
+    """The median profiled step without line markers, and with them."""
+    import torch
+
+    torch.set_num_threads(1)
+    model = runpy.run_path(str(EXAMPLE))["Transformer"]()
+    tokens = torch.zeros(1, 3, dtype=torch.long)
+    seconds: tuple[list[float], list[float]] = [], []
+    for turn in range(2 * PROFILE_PAIRS):
+        which = (turn + 1) // 2 % 2
+        os.environ["KBLAME_LINES"] = str(which)
+        with torch.profiler.profile():
+            for _ in range(5):
+                start = time.perf_counter()
+                model(tokens).backward()
+                seconds[which].append(time.perf_counter() - start)
+    return statistics.median(seconds[0]), statistics.median(seconds[1])
+
+
 def job(task: str, cache: Path, plugin: bool, **variables: str) -> list[float]:
     prefix = ["kblame", "run", "-o", str(cache / "maps"), "--"] if plugin else []
     # One compile thread: the time of a worker pool's children would be missing from os.times().
@@ -116,17 +140,21 @@ def compare(folder: Path, rounds: int) -> None:
         show(f"compile, {state}", without, with_plugin, "s")
     without, with_plugin = job("step", shared, plugin=True)
     show("step", without * 1e3, with_plugin * 1e3, "ms")
+    without, with_lines = job("lines", shared, plugin=True, KBLAME_LINES="1")
+    show("profiled, --lines", without * 1e3, with_lines * 1e3, "ms")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--rounds", type=int, default=3, help="pairs of jobs for each state")
-    parser.add_argument("--job", choices=("compile", "step"), help=argparse.SUPPRESS)
+    parser.add_argument("--job", choices=("compile", "step", "lines"), help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.job == "compile":
         print(time_compile())
     elif options.job == "step":
         print(*time_steps())
+    elif options.job == "lines":
+        print(*time_lines())
     else:
         with tempfile.TemporaryDirectory() as folder:
             compare(Path(folder), options.rounds)

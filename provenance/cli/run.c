@@ -20,7 +20,8 @@ static const char help[] =
     "  --profile         profile a few steady steps, then write a trace and print a report\n"
     "    --steps N       how many (default: 5)\n"
     "    --wait N        after how many steps without compilation (default: 2)\n"
-    "    --with-stack    record Python's stacks too, for the lines of eager code\n"
+    "  --lines           trace eager code to its lines, in the script's own profile too\n"
+    "  --no-lines        do not, even with --profile, so that Python runs at full speed\n"
     "  --sample P        time each run of a compiled graph with probability P\n"
     "  --cupti           record the GPU work of any CUDA program; all, or with --sample a part\n"
     "    --seed N        choose the same runs every time\n"
@@ -31,7 +32,8 @@ enum {
     OPTION_PROFILE = 256,
     OPTION_STEPS,
     OPTION_WAIT,
-    OPTION_WITH_STACK,
+    OPTION_LINES,
+    OPTION_NO_LINES,
     OPTION_SAMPLE,
     OPTION_CUPTI,
     OPTION_SEED,
@@ -44,7 +46,8 @@ static const struct option flags[] = {
     {"profile", no_argument, NULL, OPTION_PROFILE},
     {"steps", required_argument, NULL, OPTION_STEPS},
     {"wait", required_argument, NULL, OPTION_WAIT},
-    {"with-stack", no_argument, NULL, OPTION_WITH_STACK},
+    {"lines", no_argument, NULL, OPTION_LINES},
+    {"no-lines", no_argument, NULL, OPTION_NO_LINES},
     {"sample", required_argument, NULL, OPTION_SAMPLE},
     {"cupti", no_argument, NULL, OPTION_CUPTI},
     {"seed", required_argument, NULL, OPTION_SEED},
@@ -64,8 +67,8 @@ static bool take_option(struct run_options *run, int option)
         run->steps = optarg;
     else if (option == OPTION_WAIT)
         run->wait = optarg;
-    else if (option == OPTION_WITH_STACK)
-        run->with_stack = true;
+    else if (option == OPTION_LINES || option == OPTION_NO_LINES)
+        run->lines = option == OPTION_LINES ? "1" : "0";
     else if (option == OPTION_SAMPLE)
         run->sample = optarg;
     else if (option == OPTION_CUPTI)
@@ -102,8 +105,8 @@ static int check_options(const struct run_options *run)
         return bad_value("--seed", SEED_RULE, run->seed);
     if (run->max_size && !parse_size(run->max_size, &number))
         return bad_value("--max-size", SIZE_RULE, run->max_size);
-    if (!run->profile && (run->steps || run->wait || run->with_stack))
-        return usage_error("run", "--steps, --wait and --with-stack need --profile");
+    if (!run->profile && (run->steps || run->wait))
+        return usage_error("run", "--steps and --wait need --profile");
     if (!run->sample && !run->cupti && (run->seed || run->max_size))
         return usage_error("run", "--seed and --max-size need --sample or --cupti");
     if (run->profile && run->cupti)

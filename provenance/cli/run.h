@@ -7,8 +7,9 @@
 /* Values are as typed, or NULL. */
 struct run_options {
     const char *folder;
-    bool profile, with_stack, cupti;
+    bool profile, cupti;
     const char *steps, *wait;
+    const char *lines; // "1" or "0".
     const char *sample, *seed, *max_size;
     const char *addr2line;
 };

@@ -98,7 +98,7 @@ struct error *run_prepare(const struct run_options *run)
     set_if_given("KBLAME_PROFILE", run->profile ? "1" : NULL);
     set_if_given("KBLAME_STEPS", run->steps);
     set_if_given("KBLAME_WAIT", run->wait);
-    set_if_given("KBLAME_WITH_STACK", run->with_stack ? "1" : NULL);
+    set_if_given("KBLAME_LINES", run->lines);
     set_if_given("KBLAME_SAMPLE", run->sample);
     set_if_given("KBLAME_SEED", run->seed);
     set_if_given("KBLAME_MAX_SIZE", run->max_size);

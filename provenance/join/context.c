@@ -8,7 +8,12 @@ enum {
     FORWARD_HOPS = 4
 };
 
-/* "model.py(17): forward" */
+static bool is_line_marker(const struct joiner *joiner, text_id name)
+{
+    return slice_starts(text_get(joiner->symbols, name), LINE_MARKER);
+}
+
+/* "model.py(17): forward", or a line marker. */
 static frame_id parse_frame(struct joiner *joiner, text_id name)
 {
     frame_id id = table_get(&joiner->frames_by_name, name);
@@ -17,8 +22,11 @@ static frame_id parse_frame(struct joiner *joiner, text_id name)
     struct slice place, function, file, line;
     struct frame frame = {0};
     id = 0;
-    if (slice_split_last(text_get(joiner->symbols, name), "): ", &place, &function) &&
-        slice_split_last(place, "(", &file, &line) && slice_to_u32(line, &frame.line)) {
+    if (is_line_marker(joiner, name)) {
+        SCOPED(marker_deinit) struct marker marker = marker_parse(joiner->symbols, name);
+        id = marker.at;
+    } else if (slice_split_last(text_get(joiner->symbols, name), "): ", &place, &function) &&
+               slice_split_last(place, "(", &file, &line) && slice_to_u32(line, &frame.line)) {
         frame.file = text_intern(joiner->symbols, file);
         frame.function = text_intern(joiner->symbols, function);
         id = frame_intern(joiner->symbols, frame);
@@ -45,6 +53,15 @@ static void enter_module(struct joiner *joiner, struct python_context *context, 
     context->module = table_get(&joiner->module_paths, key);
 }
 
+/* A profile's frames give the line of a function's `def`; a marker gives the running line. */
+static stack_id with_line(struct joiner *joiner, stack_id stack, frame_id line)
+{
+    struct stack top = stack_get(joiner->symbols, stack);
+    bool same_function =
+        frame_get(joiner->symbols, top.frame).function == frame_get(joiner->symbols, line).function;
+    return stack_push(joiner->symbols, same_function ? top.callers : stack, line);
+}
+
 /* PyTorch's own frames are most of an eager stack and tell the user nothing, so they are left out.
  */
 static void enter_frame(struct joiner *joiner, struct python_context *context, uint32_t event)
@@ -55,11 +72,16 @@ static void enter_frame(struct joiner *joiner, struct python_context *context, u
         return;
     }
     frame_id frame = parse_frame(joiner, joiner->events[event].name);
-    if (!frame)
-        return;
-    if (joiner_source(joiner, stack_push(joiner->symbols, 0, frame))) {
-        context->stack = stack_push(joiner->symbols, context->stack, frame);
+    bool is_line = is_line_marker(joiner, joiner->events[event].name);
+    if (!frame) {
+        context->coarse |= is_line;
+    } else if (joiner_source(joiner, stack_push(joiner->symbols, 0, frame))) {
+        bool refines = is_line && context->user_frame != NONE &&
+                       !is_line_marker(joiner, joiner->events[context->user_frame].name);
+        context->stack = refines ? with_line(joiner, context->stack, frame)
+                                 : stack_push(joiner->symbols, context->stack, frame);
         context->user_frame = event;
+        context->coarse = false;
     } else if (is_wrapper(joiner, frame)) {
         context->in_wrapper = true;
     }
@@ -122,7 +144,6 @@ static bool began_inside(const struct joiner *joiner, uint32_t inner, uint32_t o
     return inner != NONE && joiner->events[inner].start_ns > joiner->events[outer].start_ns;
 }
 
-/* A profile's frames give the line of a function's `def`; a marker gives the calling line. */
 static void apply_module_marker(struct joiner *joiner, uint32_t event, struct python_context python,
                                 struct place *place)
 {
@@ -131,11 +152,7 @@ static void apply_module_marker(struct joiner *joiner, uint32_t event, struct py
     place->module = marker.path;
     if (!marker.at || began_inside(joiner, python.user_frame, event))
         return;
-    struct stack top = stack_get(joiner->symbols, python.stack);
-    bool same_function = frame_get(joiner->symbols, top.frame).function ==
-                         frame_get(joiner->symbols, marker.at).function;
-    place->stack =
-        stack_push(joiner->symbols, same_function ? top.callers : python.stack, marker.at);
+    place->stack = with_line(joiner, python.stack, marker.at);
     if (python.user_frame == NONE)
         place->doubt = joiner->reasons[REASON_MODULE_CALL];
 }
@@ -173,7 +190,8 @@ static struct place find_place(struct joiner *joiner, uint32_t event, int hops)
 {
     struct scopes scopes = find_scopes(joiner, event);
     struct python_context python = python_context(joiner, joiner->structure.frame[event]);
-    struct place place = {python.stack, python.module, 0};
+    struct place place = {python.stack, python.module,
+                          python.coarse ? joiner->reasons[REASON_COARSE_LINE] : 0};
     if (scopes.module != NONE)
         apply_module_marker(joiner, scopes.module, python, &place);
     else if (scopes.backward != NONE)

@@ -23,6 +23,7 @@ struct python_context {
     text_id module;
     uint32_t user_frame; // The innermost frame event that is the user's, or NONE.
     bool in_wrapper;     // Inside the code that Inductor generated for a graph.
+    bool coarse;         // Lines below `user_frame` may be running unmarked.
 };
 
 struct joiner {

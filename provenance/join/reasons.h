@@ -6,13 +6,16 @@
     X(BEFORE_PROFILE, "launched before profiling began; synchronize before the profiler starts")   \
     X(NO_LAUNCH, "the profile has no record of its launch; profile CPU activity too, or fewer "    \
                  "steps")                                                                          \
-    X(NO_FRAMES, "not compiled, and the profile has no Python frames; use with_stack=True, or "    \
-                 "`kblame run --profile --with-stack`")                                            \
+    X(NO_FRAMES,                                                                                   \
+      "not compiled, and the profile has no Python frames; use `kblame run --lines`, or "          \
+      "with_stack=True")                                                                           \
     X(DYNAMO, "torch.compile's own work on the CPU, such as checking guards")                      \
     X(NO_USER_FRAME, "none of its frames is the user's; see --hide")                               \
     X(NO_FORWARD, "backward work whose forward operator is not in the profile")                    \
     X(GRADIENT_CHORE, "autograd's own work around a backward operator, such as summing gradients") \
-    X(MODULE_CALL, "the line that called the module; use with_stack=True to look inside it")       \
+    X(MODULE_CALL, "the line that called the module; use `kblame run --lines` to look inside it")  \
+    X(COARSE_LINE, "in code that this line calls: a compiled function's wrapper, or Python that "  \
+                   "runs too often to mark")                                                       \
     X(COMPILING, "compilation or autotuning; warm up before profiling")                            \
     X(NO_MAP, "in a compiled graph that no map describes; record one with `kblame run`")           \
     X(STALE_MAP, "the map is of another version of this graph; use the map of the profiled run")   \

@@ -4,6 +4,10 @@
 
 #include "model/map.h"
 
+/* How the plugin names a line of Python. Such an event nests as a frame does, not as an operator.
+ */
+#define LINE_MARKER "kblame::line"
+
 enum category {
     CATEGORY_OTHER,
     CATEGORY_FRAME,

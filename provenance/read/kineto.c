@@ -163,6 +163,8 @@ static inline void index_slice(struct indexer *indexer, const struct trace_event
     enum category category = label.length && memo_holds(&indexer->category, label)
                                  ? indexer->category.meaning
                                  : memo_set(&indexer->category, label, category_named(label));
+    if (category == CATEGORY_OPERATOR && slice_starts(name, "\"" LINE_MARKER))
+        category = CATEGORY_FRAME;
     ARRAY_PUSH(indexer->profile->events, (struct event){.category = (uint8_t)category});
     struct event *event = &ARRAY_LAST(indexer->profile->events);
     event->track = track_of(indexer, source, category >= CATEGORY_KERNEL);

@@ -73,6 +73,30 @@ def test_module_markers_give_the_true_path_and_the_calling_line():
     ]
 
 
+def test_line_markers_give_the_statement_though_they_overlap_annotations():
+    profile = Profile()
+    with profile.span("kblame::line at=train.py:8:main"):
+        with profile.span("kblame::line at=my%20net.py:21:forward"):
+            profile.call("aten::relu")
+            start = profile.now
+        with profile.span("kblame::line at=my%20net.py:22:forward"):
+            profile.call("aten::sort")
+            end = profile.now
+            with profile.span("kblame::line"):
+                profile.call("aten::add")
+        profile.call("aten::sum")
+    profile.add("user_annotation", "sorting", start, end - start)
+    table = rows(profile.save())
+    assert columns(table, "operator", "source", "match") == [
+        ("aten::relu", "my net.py:21", "exact"),
+        ("aten::sort", "my net.py:22", "exact"),
+        ("aten::add", "my net.py:22", "inferred"),
+        ("aten::sum", "train.py:8", "exact"),
+    ]
+    assert columns(table, "annotation")[:2] == ["", "sorting"]
+    assert set(columns(rows(profile.save(), "--hide", "net.py"), "source")) == {"train.py:8"}
+
+
 def test_kernels_launched_before_the_profile_say_so():
     profile = Profile()
     profile.work("early")

@@ -37,6 +37,7 @@ def test_training_is_profiled_by_the_optimizers_steps(tmp_path):
         assert str(tmp_path / name) in done.stdout
     calls = Counter(blamed(launches(tmp_path), "aten::mm", "forward"))
     assert calls == {(line, f"{i}.{line}"): 5 * 9 for i in range(2) for line in ("up", "down")}
+    assert set(blamed(launches(tmp_path), "aten::add_", "optimizer")) == {("step", "")}
 
 
 def test_inference_is_profiled_after_its_last_compilation(tmp_path):
@@ -48,16 +49,17 @@ def test_inference_is_profiled_after_its_last_compilation(tmp_path):
 
 
 def test_a_job_that_ends_early_keeps_its_status_and_its_folder_can_be_reused(tmp_path):
-    done = profile(tmp_path, "unchanged.py", "eager", 4, flags=["--wait", 1, "--with-stack"])
+    done = profile(tmp_path, "unchanged.py", "eager", 4, flags=["--wait", 1, "--no-lines"])
     assert (done.returncode, warnings(done)) == (3, [])
     assert count(launches(tmp_path), "aten::erf") == 3 * 2
+    assert "exact" not in {row["match"] for row in launches(tmp_path)}
 
     done = profile(tmp_path, "unchanged.py", "eager", 2)
     assert (done.returncode, done.stdout) == (3, "")
     assert "no profile was taken" in done.stderr
 
     profile(tmp_path, "unchanged.py", "eager", 20)
-    assert count(launches(tmp_path), "aten::erf") == 5 * 2
+    assert blamed(launches(tmp_path), "aten::erf") == [("erf", "0"), ("erf", "1")] * 5
 
 
 @pytest.mark.parametrize("exports", [[], ["own.json"], ["own.json.gz"]])
@@ -68,3 +70,4 @@ def test_the_scripts_own_profiler_wins(tmp_path, exports):
     for profiled in [tmp_path, *(tmp_path / name for name in exports)]:
         rows = launches(profiled)
         assert count(rows, "aten::cos") == count(rows, "aten::linear") == 20
+        assert "exact" not in {row["match"] for row in rows}  # It is spared the lines' markers.

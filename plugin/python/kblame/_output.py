@@ -28,3 +28,8 @@ def wants_samples() -> bool:
 
 def wants_profile() -> bool:
     return bool(os.environ.get("KBLAME_PROFILE"))
+
+
+def wants_lines(*, by_default: bool) -> bool:
+    setting = os.environ.get("KBLAME_LINES")
+    return setting != "0" if setting else by_default

@@ -7,6 +7,7 @@ import dataclasses
 import json
 import linecache
 from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from . import _library, _output
@@ -82,26 +83,32 @@ class MapWriter:
 
     def write(self, schedule: Schedule, *, key: str, compile_id: str, phase: str, rank: int) -> str:
         """Returns the graph's id."""
+        with contextlib.closing(_library.Graph(key, compile_id, phase)) as graph:
+            files = _describe(schedule, graph)
+            with self._recorder(rank) as recorder:
+                recorder.write_graph(graph)
+            self.write_sources(files, rank=rank)
+            return graph.id()
+
+    def write_sources(self, files: Iterable[str], *, rank: int) -> None:
+        with self._recorder(rank) as recorder:
+            for file in files:
+                text = "" if file.startswith(self._own_files) else "".join(linecache.getlines(file))
+                version = _output.directory(), file, hash(text)
+                if text and version not in self._sources:
+                    self._sources.add(version)
+                    recorder.write_source(file, text.encode(errors="surrogateescape"))
+
+    @contextlib.contextmanager
+    def _recorder(self, rank: int) -> Iterator[_library.Recorder]:
         directory = _output.directory()
         if directory not in self._recorders:
             self._recorders[directory] = _library.Recorder(directory, self._producer)
-        recorder = self._recorders[directory]
-        recorder.set_rank(rank)
-        with contextlib.closing(_library.Graph(key, compile_id, phase)) as graph:
-            files = _describe(schedule, graph)
-            try:
-                recorder.write_graph(graph)
-                for file in files:
-                    self._write_source(recorder, directory, file)
-            except OSError as error:
-                warn_once(f"cannot write the map into {directory}", str(error.strerror))
-            return graph.id()
-
-    def _write_source(self, recorder: _library.Recorder, directory: str, file: str) -> None:
-        text = "" if file.startswith(self._own_files) else "".join(linecache.getlines(file))
-        if text and (version := (directory, file, hash(text))) not in self._sources:
-            self._sources.add(version)
-            recorder.write_source(file, text.encode(errors="surrogateescape"))
+        self._recorders[directory].set_rank(rank)
+        try:
+            yield self._recorders[directory]
+        except OSError as error:
+            warn_once(f"cannot write the map into {directory}", str(error.strerror))
 
 
 def _describe(schedule: Schedule, graph: _library.Graph) -> list[str]:

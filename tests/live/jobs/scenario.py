@@ -17,7 +17,7 @@ SCENARIOS = {}
 
 
 def scenario(function):
-    """Register a function that sets up a model and returns its step."""
+    """Register a function that returns its step, whose `options`, if any, go to the profiler."""
     SCENARIOS[function.__name__] = function
     return function
 
@@ -37,9 +37,10 @@ def main():
         try:
             step = SCENARIOS[name]()
             step()
+            options = getattr(step, "options", {})
             # What kblame does in a profile must not fail a guard.
             with torch._dynamo.config.patch(error_on_recompile=True):
-                profile(step, folder / f"{name}.json", record_shapes=True)
+                profile(step, folder / f"{name}.json", record_shapes=True, **options)
             counts = counters["inductor"] + counters["aot_autograd"]
             (folder / f"{name}.counters").write_text(json.dumps(counts))
         except Exception:

@@ -32,7 +32,7 @@ def train(steps):
     for _ in range(steps):
         for _ in range(9):
             compiled(x).sum().backward()
-        optimizer.step()
+        optimizer.step()  # @step
         optimizer.zero_grad()
 
 

@@ -13,6 +13,7 @@ While a profiler is on:
   running       the marker around each run of a compiled graph
   silent_calls  events for calls that have none
   eager         the marker around each eager call of a module
+  lines         the marker around each line of eager code
 Without the script's help:
   window          finds steady steps to profile, and `window_profile` profiles them
   sampling        tells the sampler of each run, and `timed_wrapper` of each call site

@@ -17,7 +17,7 @@ import torch
 
 from .. import _output
 from .._warnings import describe, guarded, warn_once
-from . import frames, modules, running, window
+from . import frames, lines, modules, running, window, window_profile
 from .hooks import Event, around, hide_from_dynamo, profiler, source_text
 
 _UNMARKED = "eager modules have no marker in the profile"
@@ -91,11 +91,19 @@ def hook_profiler(_: Any) -> None:
     profiler._set_is_profiler_enabled = switch
     hide_from_dynamo(window.wants_module_calls)
     if _output.wants_profile():
-        window.hook_torch(_update, lambda: _compilations > 0)
+        window.hook_torch(_update, _is_compiling)
+    if _output.wants_lines(by_default=_output.wants_profile()):
+        lines.hook_profiler(
+            lambda: _output.wants_lines(by_default=window_profile.is_starting()), _is_compiling
+        )
     if _output.wants_samples():
         from . import sampling
 
         sampling.hook_torch()
+
+
+def _is_compiling() -> bool:
+    return _compilations > 0
 
 
 def _count_compilation(change: int) -> None:

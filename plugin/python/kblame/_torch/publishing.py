@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 import torch
 
 from .._schedule import MapWriter, Schedule
@@ -36,11 +38,19 @@ def add_handles(schedule: Schedule) -> None:
 def write(schedule: Schedule, *, key: str, phase: str) -> str:
     """Returns the graph's id."""
     compile_id = torch._guards.CompileContext.current_compile_id()
-    distributed = torch.distributed.is_available() and torch.distributed.is_initialized()
     return _writer.write(
         schedule,
         key=key,
         compile_id="" if compile_id is None else str(compile_id),
         phase=phase,
-        rank=torch.distributed.get_rank() if distributed else -1,
+        rank=_rank(),
     )
+
+
+def write_sources(files: Iterable[str]) -> None:
+    _writer.write_sources(files, rank=_rank())
+
+
+def _rank() -> int:
+    distributed = torch.distributed.is_available() and torch.distributed.is_initialized()
+    return torch.distributed.get_rank() if distributed else -1

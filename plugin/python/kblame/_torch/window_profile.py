@@ -18,6 +18,7 @@ import torch
 from .. import _output
 from .._files import write_whole
 from .._warnings import guarded
+from . import lines
 from .hooks import Event, around, profiler
 
 _LOG_LEVEL = "KINETO_LOG_LEVEL"
@@ -67,8 +68,7 @@ class Window:
             if device.is_initialized():
                 device.synchronize()  # Or the profile would begin with work that has no launch.
                 activities.append(kind)
-        with_stack = bool(os.environ.get("KBLAME_WITH_STACK"))
-        self._profile = torch.profiler.profile(activities=activities, with_stack=with_stack)
+        self._profile = torch.profiler.profile(activities=activities)
         _starting = True
         try:
             with _quietly(has_device=len(activities) > 1):
@@ -85,13 +85,15 @@ class Window:
             self._step.__exit__(None, None, None)
 
     def next_step(self) -> None:
-        self._end_step()
         self.steps += 1
         if self._marks_steps:
-            self._step = Event(f"ProfilerStep#{self.steps}")
-            self._step.__enter__()
+            with lines.interrupted():
+                self._end_step()
+                self._step = Event(f"ProfilerStep#{self.steps}")
+                self._step.__enter__()
 
     def stop(self) -> None:
+        lines.stop()
         self._end_step()
         self._profile.stop()
 
