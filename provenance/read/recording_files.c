@@ -73,13 +73,25 @@ static bool is_all_zeros(struct slice bytes)
            (!bytes.data[0] && !memcmp(bytes.data, bytes.data + 1, bytes.length - 1));
 }
 
+/* The number of a record's one field. */
+static unsigned kind_of(struct slice record)
+{
+    return record.length ? (unsigned char)record.data[0] >> 3 : 0;
+}
+
+static bool is_header(struct slice record)
+{
+    return kind_of(record) == RECORD_CASE(HEADER) &&
+           slice_has((struct slice){record.data, MINIMUM(record.length, 32U)}, MAGIC);
+}
+
 static struct error *keep_whole_records(struct recording_file *file, struct warnings *warnings)
 {
     const char *start = buffer_terminate(&file->bytes);
     struct slice rest = {start, file->bytes.length}, record;
     size_t count = 0;
     for (; take_record(&rest, &record); count++)
-        if (!count && !slice_has((struct slice){record.data, MINIMUM(record.length, 32U)}, MAGIC))
+        if (!count && !is_header(record))
             break;
     bool has_header = count > 0, nothing_taken = rest.data == start;
     // A machine that crashes can leave zeros where the last write should be.
@@ -164,7 +176,7 @@ struct error *recording_file_visit(const struct recording_file *file, uint32_t k
 {
     struct slice rest = buffer_slice(&file->bytes), bytes;
     for (const char *at = rest.data; take_record(&rest, &bytes); at = rest.data) {
-        unsigned kind = bytes.length ? (unsigned char)bytes.data[0] >> 3 : 0; // Of its one field.
+        unsigned kind = kind_of(bytes);
         if (!(kinds >> kind & 1))
             continue;
         Kblame__Recording__Record *record =

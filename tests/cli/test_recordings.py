@@ -75,6 +75,9 @@ def test_no_damaged_byte_crashes_the_reader():
 def test_bad_recordings_are_explained():
     Path("text.kbrec").write_text("hello")
     assert "text.kbrec is not a recording" in kblame("report", "text.kbrec", status=1).stderr
+    whole = recording("a.kbrec", "first").read_bytes()
+    Path("a.kbrec").write_bytes(whole[:2] + b"\x72" + whole[3:])  # The header as another field.
+    assert "a.kbrec is not a recording" in kblame("report", "a.kbrec", status=1).stderr
     assert "upgrade kblame" in kblame("report", recording("b.kbrec", version=2), status=1).stderr
     assert "gone.1.kbrec" in kblame("report", "gone.1.kbrec", status=1).stderr
     good = recording("c.kbrec", "first").read_bytes()
