@@ -10,6 +10,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 JOBS = Path(__file__).with_name("jobs")
 
 
@@ -27,6 +29,12 @@ def run(*command, check=True, **variables):
 
 def torch_release():
     return tuple(map(int, importlib.metadata.version("torch").split(".")[:2]))
+
+
+def skip_without_a_gpu():
+    probe = "import sys, torch; sys.exit(not torch.cuda.is_available())"
+    if run(sys.executable, "-c", probe, check=False).returncode:
+        pytest.skip("there is no GPU")
 
 
 def warnings(done):

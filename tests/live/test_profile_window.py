@@ -7,7 +7,7 @@ from collections import Counter
 
 import pytest
 
-from live_harness import JOBS, blamed, run, warnings
+from live_harness import JOBS, blamed, run, skip_without_a_gpu, warnings
 
 
 def profile(folder, script, *arguments, flags=()):
@@ -71,3 +71,14 @@ def test_the_scripts_own_profiler_wins(tmp_path, exports):
         rows = launches(profiled)
         assert count(rows, "aten::cos") == count(rows, "aten::linear") == 20
         assert "exact" not in {row["match"] for row in rows}  # It is spared the lines' markers.
+
+
+def test_on_a_gpu(tmp_path):
+    skip_without_a_gpu()
+    done = profile(tmp_path, JOBS.parents[2] / "examples/transformer.py")
+    assert (done.returncode, warnings(done)) == (0, []), done.stderr
+    rows = launches(tmp_path)
+    assert {row["phase"] for row in rows} == {"forward", "backward", "optimizer"}
+    assert "cpu" not in {row["kind"] for row in rows}
+    exact_us = sum(float(row["dur_us"]) for row in rows if row["match"] == "exact")
+    assert exact_us >= 0.99 * sum(float(row["dur_us"]) for row in rows)

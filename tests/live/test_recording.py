@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from live_harness import JOBS, blamed, run, tag, warnings
+from live_harness import JOBS, blamed, run, skip_without_a_gpu, tag, warnings
 
 STEPS = 1000
 
@@ -103,8 +103,11 @@ def test_the_collector_ties_kernels_and_replays_to_call_sites(tmp_path, monkeypa
 
     if not fake_cuda.cupti_headers():
         pytest.skip("CUPTI's headers are not in CUDA_HOME or /usr/local/cuda")
-    fake_cuda.build_double(tmp_path, major=12)
-    double = tmp_path / "libcupti.so.12"
+    # Under the name of PyTorch's own CUPTI, the double would be loaded in its place.
+    cuda = run(sys.executable, "-c", "import torch; print(torch.version.cuda)").stdout
+    major = 13 if cuda.startswith("12.") else 12
+    fake_cuda.build_double(tmp_path, major=major)
+    double = tmp_path / f"libcupti.so.{major}"
     flags = ["--sample=0.2", "--seed=1"]
     record(tmp_path / "out", flags, "fake_gpu", 500, double)
     rows = report(tmp_path / "out", "launch")
@@ -117,10 +120,7 @@ def test_the_collector_ties_kernels_and_replays_to_call_sites(tmp_path, monkeypa
 
 @pytest.mark.parametrize("mode", ["default", "reduce-overhead"])
 def test_on_a_gpu(tmp_path, mode):
-    import torch
-
-    if not torch.cuda.is_available():
-        pytest.skip("there is no NVIDIA GPU")
+    skip_without_a_gpu()
     record(tmp_path, ["--sample=0.2", "--seed=1"], "real_gpu", 500, mode)
     rows = [row for row in report(tmp_path, "launch") if row["match"] == "exact"]
     assert {row["kind"] for row in rows} >= {"kernel"}

@@ -2,11 +2,10 @@
 
 import json
 import re
-import sys
 
 import pytest
 
-from live_harness import Job, blamed, block_forward, launches, run, tag
+from live_harness import Job, blamed, block_forward, launches, skip_without_a_gpu, tag
 
 CALL = re.compile(
     r"(?P<kernel>\w+)\.run\(|extern_kernels\.(?P<extern>\w+)\(|\.(?P<method>copy_|zero_)\("
@@ -78,9 +77,7 @@ def test_a_template_belongs_to_its_product(generated):
 
 @pytest.fixture(scope="module")
 def on_gpu(tmp_path_factory):
-    probe = "import sys, torch; sys.exit(not torch.cuda.is_available())"
-    if run(sys.executable, "-c", probe, check=False).returncode:
-        pytest.skip("needs a GPU")
+    skip_without_a_gpu()
     return Job("gpu.py", tmp_path_factory.mktemp("gpu"))
 
 

@@ -54,7 +54,7 @@ def branch(flag, x):
         return x @ x  # @yes
 
     def no(x):
-        return x @ x.T  # @no
+        return x @ x.t()  # @no
 
     def unfinished(i, x):
         return i < 3
