@@ -82,6 +82,16 @@ def test_annotate_points_at_it_with_its_kernel_below(first_run, folder):
     assert "sort" in lines[marked + 1]
 
 
+def test_eager_and_compiled_runs_pair_line_by_line(first_run, folder):
+    profile(folder, SCRIPT.replace("torch.compile(Model())", "Model()"), folder / "eager")
+    flags = "--by", "line", "--format", "csv"
+    table = run("kblame", "diff", folder / "eager", folder / "slow", *flags).stdout
+    rows = {row["code"]: row for row in csv.DictReader(io.StringIO(table))}
+    for code in SLOW.strip(), "h = torch.relu(self.up(x))", "optimizer.step()":
+        assert float(rows[code]["old_us"]) > 0
+        assert float(rows[code]["new_us"]) > 0
+
+
 def test_diff_shows_what_removing_it_did(first_run, folder):
     slow, fixed = folder / "slow", folder / "fixed"
     profile(folder, SCRIPT.replace(SLOW, ""), fixed)
