@@ -1,6 +1,5 @@
 #include "symbolize/external.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -22,7 +21,6 @@ enum {
     PROBE_SECONDS = 5,
     ANSWER_SECONDS = 20,
     READ_BYTES = 64 << 10,
-    ANSWER_BYTES_LIMIT = 16 << 20,
 };
 
 struct external {
@@ -31,17 +29,6 @@ struct external {
     int input, output; // The program's.
     uint32_t patience_seconds;
     struct buffer received;
-};
-
-/* One batch. The program marks no end to an answer, so one more address follows the last. */
-struct exchange {
-    const uint64_t *addresses;
-    size_t count, echoes;
-    struct buffer answer; // Its lines so far, each ending in a zero.
-    size_t line_count;
-    source_frames frames;
-    frames_receiver *receiver;
-    void *context;
 };
 
 static bool is_this_program(const char *program)
@@ -63,21 +50,6 @@ const char *external_choose(const char *flag)
     const char *program = flag ? flag : getenv(OWN_VARIABLE);
     program = program ? program : getenv(TORCH_VARIABLE);
     return program && *program && !is_this_program(program) ? program : NULL;
-}
-
-bool parse_address(struct slice text, uint64_t *address)
-{
-    if (!slice_take_prefix(&text, "0x"))
-        slice_take_prefix(&text, "0X");
-    uint64_t number = 0;
-    for (size_t i = 0; i < text.length; i++) {
-        unsigned char digit = (unsigned char)text.data[i];
-        if (!isxdigit(digit) || number >> 60)
-            return false;
-        number = number << 4 | (unsigned)(digit <= '9' ? digit - '0' : (digit | ' ') - 'a' + 10);
-    }
-    *address = number;
-    return text.length;
 }
 
 /* The program may be a script that runs kblame, which must not then run the script. */
@@ -157,70 +129,6 @@ void external_destroy(struct external *external)
     free(external);
 }
 
-static bool take_number(struct slice *text, uint32_t *number)
-{
-    struct slice before, after;
-    if (!slice_split_last(*text, ":", &before, &after) || !slice_to_u32(after, number))
-        return false;
-    *text = before;
-    return true;
-}
-
-/* elfutils adds " inlined at ..." to a function and ":COLUMN" to a place; the others add
- * " (discriminator N)". Cuts the texts in place. */
-static struct source_frame parse_frame(char *function, char *place)
-{
-    struct slice name = slice_of(function), file = slice_of(place);
-    slice_split(name, " inlined at ", &name, NULL);
-    slice_split_last(file, " (discriminator ", &file, NULL);
-    uint32_t line = 0, earlier;
-    if (take_number(&file, &line) && take_number(&file, &earlier))
-        line = earlier;
-    slice_take_suffix(&file, ":?");
-    function[slice_is(name, "??") ? 0 : name.length] = '\0';
-    place[slice_is(file, "??") ? 0 : file.length] = '\0';
-    return (struct source_frame){function, place, line};
-}
-
-static void deliver(struct exchange *exchange)
-{
-    exchange->frames.count = 0;
-    char *function = exchange->answer.data;
-    for (size_t i = 0; i < exchange->line_count; i += 2) {
-        char *place = function + strlen(function) + 1, *next = place + strlen(place) + 1;
-        ARRAY_PUSH(exchange->frames, parse_frame(function, place));
-        function = next;
-    }
-    exchange->receiver(exchange->context, &exchange->frames);
-}
-
-static uint64_t question(const struct exchange *exchange, size_t index)
-{
-    return index < exchange->count ? exchange->addresses[index] : 0;
-}
-
-/* False if the line makes no sense. Those before the first echo answer the last batch's end. */
-static bool take_line(struct exchange *exchange, struct slice line)
-{
-    uint64_t echoed;
-    slice_take_suffix(&line, "\r");
-    if (!slice_starts(line, "0x") || !parse_address(line, &echoed)) {
-        buffer_add(&exchange->answer, line.data, strnlen(line.data, line.length));
-        buffer_add_char(&exchange->answer, '\0');
-        exchange->line_count++;
-        return exchange->answer.length < ANSWER_BYTES_LIMIT;
-    }
-    if (echoed != question(exchange, exchange->echoes))
-        return false;
-    if (exchange->echoes && (!exchange->line_count || exchange->line_count % 2))
-        return false;
-    if (exchange->echoes)
-        deliver(exchange);
-    exchange->echoes++;
-    exchange->answer.length = exchange->line_count = 0;
-    return true;
-}
-
 static struct error *receive(struct external *external, struct exchange *exchange)
 {
     struct buffer *received = &external->received;
@@ -229,14 +137,8 @@ static struct error *receive(struct external *external, struct exchange *exchang
     if (got <= 0)
         return error_new("the addr2line program %s ended without answering", external->program);
     received->length += (size_t)got;
-    struct slice rest = buffer_slice(received), line;
-    bool sensible = received->length < ANSWER_BYTES_LIMIT;
-    while (sensible && exchange->echoes <= exchange->count && slice_split(rest, "\n", &line, &rest))
-        sensible = take_line(exchange, line);
-    if (!sensible)
+    if (!exchange_take_answers(exchange, received))
         return error_new("%s does not answer as addr2line does", external->program);
-    memmove(received->data, rest.data, rest.length);
-    received->length = rest.length;
     return NULL;
 }
 
@@ -252,7 +154,7 @@ static struct error *converse(struct external *external, struct exchange *exchan
                               struct slice unsent)
 {
     int64_t last_answer_ms = now_ms();
-    while (exchange->echoes <= exchange->count) {
+    while (!exchange_is_over(exchange)) {
         int64_t left_ms = last_answer_ms + (int64_t)external->patience_seconds * 1000 - now_ms();
         if (left_ms <= 0)
             return error_new("the addr2line program %s gave no answer for %u s (see %s)",
@@ -284,11 +186,9 @@ struct error *external_resolve(struct external *external, const uint64_t *addres
         TRY(start(external));
     struct exchange exchange = {addresses, count, .receiver = receiver, .context = context};
     SCOPED_BUFFER(questions);
-    for (size_t i = 0; i <= count; i++)
-        buffer_printf(&questions, "0x%llx\n", (unsigned long long)question(&exchange, i));
+    exchange_write_questions(&exchange, &questions);
     struct error *error = converse(external, &exchange, buffer_slice(&questions));
-    buffer_deinit(&exchange.answer);
-    free(exchange.frames.items);
+    exchange_deinit(&exchange);
     return error;
 }
 

@@ -3,12 +3,9 @@
 #define KBLAME_SYMBOLIZE_EXTERNAL_H
 
 #include "base/error.h"
-#include "symbolize/unit_table.h"
+#include "symbolize/exchange.h"
 
 struct external;
-
-/* `frames` and their texts last only for the call. */
-typedef void frames_receiver(void *context, source_frames *frames);
 
 /* The program that `flag`, which may be NULL, or the environment asks for; else NULL. */
 const char *external_choose(const char *flag);
@@ -23,8 +20,5 @@ void external_destroy(struct external *external);
 /* Answers arrive in order, with mangled names. After a failure only external_destroy() is left. */
 MUST_USE struct error *external_resolve(struct external *external, const uint64_t *addresses,
                                         size_t count, frames_receiver *receiver, void *context);
-
-/* Takes a hexadecimal number, with or without "0x". */
-bool parse_address(struct slice text, uint64_t *address);
 
 #endif
