@@ -35,6 +35,8 @@ static bool is_opaque(struct sorter *sorter, uint32_t event)
     enum role role = event_role(&joiner->structure, event);
     if ((role != ROLE_PLAIN && role != ROLE_AUTOGRAD) || joiner->flags[event] & HOST_HOLDS_RUN)
         return false;
+    if (joiner->events[event].flags & EVENT_UNFINISHED && !joiner->input.profile->device_work_count)
+        return false; // Its own time would be reported, and that is not known.
     return joiner->events[event].category == CATEGORY_OPERATOR ||
            table_get(&sorter->scheduled, joiner_token(joiner, joiner->events[event].name)) != NONE;
 }

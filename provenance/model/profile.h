@@ -26,10 +26,11 @@ static inline bool is_device_work(enum category category)
 }
 
 enum event_flag {
-    EVENT_LINKED = 1,   // `link` has a value.
-    EVENT_BACKWARD = 2, // `link` is the sequence number of the forward operator.
-    EVENT_UNTIMED = 4,  // The profiler lost its time; `start_ns` is as the file has it.
-    EVENT_UNENDED = 8,  // It had no end, and lasts until the profile's.
+    EVENT_LINKED = 1,      // `link` has a value.
+    EVENT_BACKWARD = 2,    // `link` is the sequence number of the forward operator.
+    EVENT_UNTIMED = 4,     // The profiler lost its time; `start_ns` is as the file has it.
+    EVENT_UNENDED = 8,     // It had no end, and lasts until the profile's.
+    EVENT_UNFINISHED = 16, // The profiler stopped inside it, and its time includes the stopping.
 };
 
 /* A slice of time. Profiles hold tens of millions, so its size counts. */

@@ -27,6 +27,7 @@ enum field {
     FIELD_FORWARD_THREAD,
     FIELD_GRAPH_NODE,
     FIELD_KERNEL,
+    FIELD_FINISHED,
     FIELD_COUNT,
 };
 

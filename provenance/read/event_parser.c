@@ -46,6 +46,7 @@ static enum field field_named(struct slice key, bool in_args)
         {"Fwd thread id", FIELD_FORWARD_THREAD},
         {"graph node id", FIELD_GRAPH_NODE},
         {"kernel", FIELD_KERNEL},
+        {"finished", FIELD_FINISHED},
     };
     for (size_t i = 0; i < COUNT_OF(fields); i++)
         if ((fields[i].field > FIELD_ARGS) == in_args && slice_is(key, fields[i].key))

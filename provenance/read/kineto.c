@@ -119,6 +119,8 @@ static inline void read_times(struct indexer *indexer, const struct trace_event 
                  event->duration_ns >= 0 && event->duration_ns < DURATION_LIMIT_NS;
     if (!ended)
         event->duration_ns = 0;
+    if (event_has(source, FIELD_FINISHED) && slice_is(source->fields[FIELD_FINISHED], "false"))
+        event->flags |= EVENT_UNFINISHED;
     if (!started || (work && (!ended || (!event->start_ns && !event->duration_ns)))) {
         event->flags |= EVENT_UNTIMED;
         tally_add(&indexer->untimed, source);
