@@ -1,5 +1,6 @@
 #include "join/context.h"
 
+#include "join/closures.h"
 #include "join/marker.h"
 #include "model/operators.h"
 
@@ -201,9 +202,37 @@ static struct place find_place(struct joiner *joiner, uint32_t event, int hops)
     return place;
 }
 
+/* The innermost backward operator or annotation of an optimizer around `event`, or NONE. */
+static uint32_t phase_scope(const struct joiner *joiner, uint32_t event)
+{
+    for (; event != NONE; event = joiner->structure.parent[event]) {
+        enum role role = event_role(&joiner->structure, event);
+        if (role == ROLE_AUTOGRAD || role == ROLE_OPTIMIZER ||
+            joiner->events[event].flags & EVENT_BACKWARD)
+            break;
+    }
+    return event;
+}
+
+static void label_phase(const struct joiner *joiner, uint32_t event, struct blame *blame)
+{
+    uint32_t scope = phase_scope(joiner, event);
+    if (scope == NONE)
+        return;
+    if (event_role(&joiner->structure, scope) != ROLE_OPTIMIZER) {
+        if (blame->phase != PHASE_OPTIMIZER)
+            blame->phase = PHASE_BACKWARD;
+        return;
+    }
+    enum phase phase =
+        phase_in_optimizer(&joiner->structure, scope, joiner->events[event].start_ns);
+    if (phase)
+        blame->phase = phase;
+}
+
 void context_label(struct joiner *joiner, uint32_t event, struct blame *blame)
 {
-    enum phase phase = PHASE_UNKNOWN;
+    label_phase(joiner, event, blame);
     for (; event != NONE; event = joiner->structure.parent[event]) {
         const struct event *scope = &joiner->events[event];
         enum role role = event_role(&joiner->structure, event);
@@ -213,13 +242,7 @@ void context_label(struct joiner *joiner, uint32_t event, struct blame *blame)
             blame->operator_name = scope->name;
         if (scope->category == CATEGORY_ANNOTATION && !blame->annotation && named_by_user)
             blame->annotation = scope->name;
-        if (!phase && (role == ROLE_AUTOGRAD || scope->flags & EVENT_BACKWARD))
-            phase = PHASE_BACKWARD;
-        if (!phase && role == ROLE_OPTIMIZER)
-            phase = PHASE_OPTIMIZER;
     }
-    if (phase && blame->phase != PHASE_OPTIMIZER)
-        blame->phase = phase;
 }
 
 static enum reason why_no_source(const struct joiner *joiner, uint32_t event)
@@ -237,7 +260,8 @@ struct blame context_blame(struct joiner *joiner, uint32_t event)
     struct share share = {place.stack, joiner_source(joiner, place.stack), place.module, 0, 1};
     struct blame blame = {.site = NONE};
     context_label(joiner, event, &blame);
-    if (!blame.phase && (blame.operator_name || share.source))
+    bool may_be_optimizers = !blame.phase && !share.module && phase_scope(joiner, event) != NONE;
+    if (!blame.phase && !may_be_optimizers && (blame.operator_name || share.source))
         blame.phase = PHASE_FORWARD;
     if (share.source || share.module)
         blame.shares = shares_intern(joiner->input.blames, &share, 1);

@@ -1,6 +1,7 @@
 #include "join/structure.h"
 
 #include "join/backward.h"
+#include "join/closures.h"
 #include "model/attribution.h"
 
 static enum role launch_role(struct slice name)
@@ -242,6 +243,7 @@ void structure_init(struct structure *structure, const struct profile *profile)
     nest(structure);
     link_device_work(structure);
     link_backward_operators(structure);
+    find_closures(structure);
     ARRAY_SORT(structure->steps, compare_steps);
 }
 
@@ -251,6 +253,7 @@ void structure_deinit(struct structure *structure)
     free(structure->parent);
     free(structure->frame);
     free(structure->issued.items);
+    free(structure->closures.items);
     free(structure->steps.items);
     free(structure->roles);
     table_deinit(&structure->forward_of);

@@ -36,6 +36,12 @@ struct step {
     int32_t number;
 };
 
+/* From a closure's first differentiated operator to the end of its backward pass. */
+struct closure {
+    int64_t start_ns, end_ns;
+    uint32_t step; // The optimizer's annotation.
+};
+
 struct structure {
     const struct profile *profile;
     struct timeline timeline;
@@ -45,6 +51,7 @@ struct structure {
     uint32_t *frame; // Per host event that is no frame: the innermost frame at its start, or NONE.
     ARRAY(struct issued) issued; // By launch, and then in the order of the work's capture or start.
     struct table forward_of;
+    ARRAY(struct closure) closures; // By step, and then in order.
     ARRAY(struct step) steps;
     uint8_t *roles; // Per name.
     uint64_t first_correlation;

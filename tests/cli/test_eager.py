@@ -119,3 +119,64 @@ def test_one_correlation_in_two_processes_is_not_guessed():
         forward(profile)
     first.events += second.events
     assert columns(rows(first.save()), "match") == ["none", "none"]
+
+
+def differentiated(profile, number):
+    """A forward and a backward pass, the latter on autograd's own thread."""
+    with profile.span("aten::mm", args={"Sequence number": number, "Fwd thread id": 0}):
+        profile.kernel("product")
+    profile.call("aten::argmax", "accuracy")
+    with profile.annotation("Optimizer.zero_grad#SGD.zero_grad"):
+        profile.call("aten::zero_", "clear")
+    profile.tid += 1
+    link = {"Sequence number": number, "Fwd thread id": 1}
+    with profile.span("autograd::engine::evaluate_function: MmBackward0", args=link):
+        profile.call("aten::mm", "gradient")
+    profile.tid -= 1
+
+
+PASSES = [
+    ("product", "forward"),
+    ("accuracy", "forward"),
+    ("clear", "optimizer"),
+    ("gradient", "backward"),
+]
+
+
+def test_a_closures_work_is_not_the_optimizers():
+    profile = Profile()
+    for number in (1, 2):
+        with profile.annotation("Optimizer.step#SGD.step"):
+            with profile.span("kblame::module path=frozen"):
+                profile.call("aten::conv2d", "frozen")
+            differentiated(profile, number)
+            profile.call("aten::add_", "update")
+    with profile.annotation("Optimizer.step#SGD.step"):
+        profile.call("aten::add_", "update")
+    step = [("frozen", "forward"), *PASSES, ("update", "optimizer")]
+    assert columns(rows(profile.save()), "kernel", "phase") == [*step, *step, step[-1]]
+
+
+def test_work_that_may_be_a_closures_or_the_optimizers_has_no_phase():
+    profile = Profile()
+    with profile.annotation("Optimizer.step#LBFGS.step"):
+        for number in (1, 2):
+            differentiated(profile, number)
+            profile.call("aten::add_", "update")
+    with profile.span("Optimizer.step#LBFGS.step", "user_annotation", {"finished": False}):
+        profile.call("aten::mm", "cut")
+    assert columns(rows(profile.save()), "kernel", "phase") == [
+        *PASSES,
+        ("update", ""),
+        *PASSES,
+        ("update", "optimizer"),
+        ("cut", ""),
+    ]
+
+
+def test_an_operator_that_outlasts_the_profiler_is_not_timed():
+    profile = Profile()
+    with profile.span("MyFunction", args={"finished": False}):
+        profile.cpu_call("aten::mm", 10)
+        profile.now += 30_000
+    assert columns(rows(profile.save()), "kernel", "dur_us") == [("aten::mm", "10.000")]

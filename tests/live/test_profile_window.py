@@ -40,6 +40,17 @@ def test_training_is_profiled_by_the_optimizers_steps(tmp_path):
     assert set(blamed(launches(tmp_path), "aten::add_", "optimizer")) == {("step", "")}
 
 
+@pytest.mark.parametrize("loop", ["with_closure", "nested"])
+def test_a_wrapped_optimizer_that_takes_a_closure(tmp_path, loop):
+    done = profile(tmp_path, "unchanged.py", loop, 12)
+    assert (done.returncode, warnings(done)) == (0, []), done.stderr
+    assert "over 5 steps" in done.stdout
+    rows = launches(tmp_path)
+    assert blamed(rows, "aten::erf", "forward") == [("erf", "0"), ("erf", "1")] * 5 * 3
+    assert blamed(rows, "aten::mm", "forward") == [("loss", "")] * 5 * 3
+    assert blamed(rows, "aten::", "optimizer") == [("inner-step", "")] * 5 * 4
+
+
 def test_inference_is_profiled_after_its_last_compilation(tmp_path):
     done = profile(tmp_path, "unchanged.py", "serve", 30, flags=["--steps", 3])
     assert (done.returncode, warnings(done)) == (0, []), done.stderr

@@ -36,6 +36,44 @@ def train(steps):
         optimizer.zero_grad()
 
 
+class Forwarding(torch.optim.Optimizer):
+    """As trainers wrap an optimizer: with no annotation of its own."""
+
+    def __init__(self, inner):
+        self.inner = inner
+
+    def step(self, closure):
+        return self.inner.step(closure)  # @inner-step
+
+
+class Wrapping(torch.optim.Optimizer):
+    def __init__(self, inner):
+        super().__init__(inner.param_groups, {})
+        self.inner = inner
+
+    step = Forwarding.step
+
+
+def with_closure(steps, wrapper=Forwarding):
+    optimizer = wrapper(torch.optim.SGD(model.parameters(), lr=0.001))
+
+    @torch.compile
+    def loss_of(y):
+        return (y.T @ y).sum()  # @loss
+
+    def closure():
+        for _ in range(3):
+            loss_of(model(x)).backward()
+
+    for _ in range(steps):
+        optimizer.step(closure)
+        model.zero_grad()
+
+
+def nested(steps):
+    with_closure(steps, Wrapping)
+
+
 def serve(steps):
     """A function, which is compiled again in the fifth step."""
     weight = model[0].up.weight.detach()

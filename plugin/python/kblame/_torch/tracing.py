@@ -97,7 +97,7 @@ class Program:
         if private("_dynamo.compiled_autograd").in_compiled_autograd_region:
             self.phase = "backward"
         elif len(self._modules) == 1 and (
-            scope.in_optimizer
+            (scope.in_optimizer and not _needs_backward(output.graph))  # As a closure's loss does.
             or any(frame.file.startswith(optimizers) for stack in self._stacks for frame in stack)
         ):
             self.phase = "optimizer"
@@ -135,6 +135,11 @@ class Program:
         ]
         # With no trace to resolve it against, a schedule keeps the lines that it was made with.
         return hashlib.sha256(ascii((places, self.traced or self.table)).encode()).hexdigest()
+
+
+def _needs_backward(graph: Any) -> bool:
+    values = (node.meta.get("example_value") for node in graph.nodes if node.op != "placeholder")
+    return any(getattr(value, "grad_fn", None) for value in values)
 
 
 def _plain_path(calls: _Calls) -> str:

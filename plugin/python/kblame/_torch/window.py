@@ -13,6 +13,7 @@ import sys
 import threading
 from collections import Counter
 from collections.abc import Callable
+from types import FrameType
 from typing import Any
 
 import torch
@@ -204,6 +205,13 @@ def hook_calls(compiled_class: Any) -> None:
     compiled_class.__call__ = call
 
 
+@guarded(_FAILED)
+def _end_optimizer_step(annotator: FrameType) -> None:
+    """Only the outermost annotation counts. Trainers' own wrappers of an optimizer have none."""
+    if all(outer.f_code is not annotator.f_code for outer in frames.outwards(annotator.f_back)):
+        _beat(Beat.OPTIMIZER, next(frames.owners(annotator), None), outermost=True)
+
+
 def _hook_optimizers() -> None:
     """Through their annotation, which Dynamo ignores; it would trace an optimizer's own hooks."""
     original = profiler.record_function.__exit__
@@ -213,10 +221,7 @@ def _hook_optimizers() -> None:
         result = original(annotation, *exception)
         if str(annotation.name).startswith("Optimizer.step#") and _search:
             if _search.wants(Beat.OPTIMIZER):
-                owners = list(frames.owners(sys._getframe(1)))
-                optimizers = [owner for owner in owners if isinstance(owner, torch.optim.Optimizer)]
-                if len(set(map(id, optimizers))) == 1:  # Not one that another wraps.
-                    _beat(Beat.OPTIMIZER, optimizers[0], outermost=True)
+                _end_optimizer_step(sys._getframe(1))
         return result
 
     hide_from_dynamo(leave)

@@ -1,0 +1,64 @@
+#include "join/closures.h"
+
+static uint32_t optimizer_step_around(const struct structure *structure, uint32_t event)
+{
+    while (event != NONE && event_role(structure, event) != ROLE_OPTIMIZER)
+        event = structure->parent[event];
+    return event;
+}
+
+static int compare_closures(const void *first, const void *second)
+{
+    const struct closure *a = first, *b = second;
+    return a->step != b->step ? COMPARE(a->step, b->step) : COMPARE(a->start_ns, b->start_ns);
+}
+
+static void merge_overlapping(struct structure *structure)
+{
+    struct closure *closures = structure->closures.items;
+    size_t kept = 0;
+    ARRAY_EACH(next, structure->closures) {
+        struct closure *last = kept ? &closures[kept - 1] : NULL;
+        if (last && last->step == next->step && next->start_ns <= last->end_ns)
+            last->end_ns = MAXIMUM(last->end_ns, next->end_ns);
+        else
+            closures[kept++] = *next;
+    }
+    structure->closures.count = kept;
+}
+
+void find_closures(struct structure *structure)
+{
+    const struct event *events = structure->profile->events.items;
+    for (uint32_t i = 0; structure->forward_of.count && i < structure->profile->events.count; i++) {
+        if (events[i].category != CATEGORY_OPERATOR)
+            continue;
+        uint32_t forward = table_get(&structure->forward_of, i);
+        uint32_t step = optimizer_step_around(structure, forward);
+        if (step != NONE && events[i].start_ns < event_end(&events[step]))
+            ARRAY_PUSH(structure->closures,
+                       (struct closure){events[forward].start_ns, event_end(&events[i]), step});
+    }
+    ARRAY_SORT(structure->closures, compare_closures);
+    merge_overlapping(structure);
+}
+
+enum phase phase_in_optimizer(const struct structure *structure, uint32_t step, int64_t time_ns)
+{
+    const struct closure *closures = structure->closures.items;
+    size_t low = 0, high = structure->closures.count;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (closures[middle].step < step ||
+            (closures[middle].step == step && closures[middle].end_ns <= time_ns))
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    // What precedes a pass may be the closure's first work, or the optimizer's, as in L-BFGS.
+    if (low < structure->closures.count && closures[low].step == step)
+        return closures[low].start_ns <= time_ns ? PHASE_FORWARD : PHASE_UNKNOWN;
+    // A profiler that stops inside a step does so from a closure, whose backward may be to come.
+    bool stopped = structure->profile->events.items[step].flags & EVENT_UNFINISHED;
+    return stopped ? PHASE_UNKNOWN : PHASE_OPTIMIZER;
+}
