@@ -51,6 +51,13 @@ def test_a_wrapped_optimizer_that_takes_a_closure(tmp_path, loop):
     assert blamed(rows, "aten::", "optimizer") == [("inner-step", "")] * 5 * 4
 
 
+def test_dynamo_traces_as_it_would_alone_and_eager_modules_keep_their_paths(tmp_path):
+    alone = run(sys.executable, JOBS / "unchanged.py", "partly_compiled", 0)
+    done = profile(tmp_path, "unchanged.py", "partly_compiled", 12)
+    assert done.stdout.startswith(alone.stdout)
+    assert blamed(launches(tmp_path), "aten::linear") == [("up", "1.up"), ("down", "1.down")] * 5
+
+
 def test_inference_is_profiled_after_its_last_compilation(tmp_path):
     done = profile(tmp_path, "unchanged.py", "serve", 30, flags=["--steps", 3])
     assert (done.returncode, warnings(done)) == (0, []), done.stderr

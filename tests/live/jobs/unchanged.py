@@ -74,6 +74,14 @@ def nested(steps):
     with_closure(steps, Wrapping)
 
 
+def partly_compiled(steps):
+    """Prints how many guards Dynamo made."""
+    print(len(torch._dynamo.explain(model)(x).out_guards))
+    compiled = torch.compile(model[0])
+    for _ in range(steps):
+        model[1](compiled(x))
+
+
 def serve(steps):
     """A function, which is compiled again in the fifth step."""
     weight = model[0].up.weight.detach()

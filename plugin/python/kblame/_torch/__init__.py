@@ -29,6 +29,7 @@ from .._imports import when_imported
 # PyTorch's module: our module, and its function that hooks the former once it is imported.
 HOOKS = {
     "torch": ("eager", "hook_profiler"),
+    "torch._dynamo.utils": ("eager", "hook_dynamo_import"),
     "torch._dynamo.convert_frame": ("eager", "hook_dynamo"),
     "torch._dynamo.variables.nn_module": ("roots", "hook_module_calls"),
     "torch._inductor.pattern_matcher": ("rewrites", "hook_patterns"),

@@ -123,6 +123,13 @@ def _note_guards(arguments: list[Any]) -> None:
         _watched = True
 
 
+def hook_dynamo_import(utilities: Any) -> None:
+    """Dynamo has just noted the method. If that was ours, it would take the original for a patch,
+    and trace and guard its insides at every call of a module."""
+    for name in [name for name, value in vars(utilities).items() if value is _call_impl]:
+        setattr(utilities, name, _original)
+
+
 def hook_dynamo(convert_frame: Any) -> None:
     global _watched
     watched, _watched = _watched, True  # Until both hooks are in.
