@@ -1,7 +1,7 @@
 #include "join/context.h"
 
-#include "join/closures.h"
 #include "join/marker.h"
+#include "join/phases.h"
 #include "model/operators.h"
 
 /* A backward of a backward leads through several forward operators. */
@@ -202,37 +202,9 @@ static struct place find_place(struct joiner *joiner, uint32_t event, int hops)
     return place;
 }
 
-/* The innermost backward operator or annotation of an optimizer around `event`, or NONE. */
-static uint32_t phase_scope(const struct joiner *joiner, uint32_t event)
-{
-    for (; event != NONE; event = joiner->structure.parent[event]) {
-        enum role role = event_role(&joiner->structure, event);
-        if (role == ROLE_AUTOGRAD || role == ROLE_OPTIMIZER ||
-            joiner->events[event].flags & EVENT_BACKWARD)
-            break;
-    }
-    return event;
-}
-
-static void label_phase(const struct joiner *joiner, uint32_t event, struct blame *blame)
-{
-    uint32_t scope = phase_scope(joiner, event);
-    if (scope == NONE)
-        return;
-    if (event_role(&joiner->structure, scope) != ROLE_OPTIMIZER) {
-        if (blame->phase != PHASE_OPTIMIZER)
-            blame->phase = PHASE_BACKWARD;
-        return;
-    }
-    enum phase phase =
-        phase_in_optimizer(&joiner->structure, scope, joiner->events[event].start_ns);
-    if (phase)
-        blame->phase = phase;
-}
-
 void context_label(struct joiner *joiner, uint32_t event, struct blame *blame)
 {
-    label_phase(joiner, event, blame);
+    blame->phase = phase_of(&joiner->structure, event, blame->phase);
     for (; event != NONE; event = joiner->structure.parent[event]) {
         const struct event *scope = &joiner->events[event];
         enum role role = event_role(&joiner->structure, event);
@@ -260,8 +232,8 @@ struct blame context_blame(struct joiner *joiner, uint32_t event)
     struct share share = {place.stack, joiner_source(joiner, place.stack), place.module, 0, 1};
     struct blame blame = {.site = NONE};
     context_label(joiner, event, &blame);
-    bool may_be_optimizers = !blame.phase && !share.module && phase_scope(joiner, event) != NONE;
-    if (!blame.phase && !may_be_optimizers && (blame.operator_name || share.source))
+    if (!blame.phase && (blame.operator_name || share.source) &&
+        (share.module || !has_phase_scope(&joiner->structure, event)))
         blame.phase = PHASE_FORWARD;
     if (share.source || share.module)
         blame.shares = shares_intern(joiner->input.blames, &share, 1);

@@ -1,4 +1,4 @@
-#include "join/closures.h"
+#include "join/phases.h"
 
 static uint32_t optimizer_step_around(const struct structure *structure, uint32_t event)
 {
@@ -43,7 +43,8 @@ void find_closures(struct structure *structure)
     merge_overlapping(structure);
 }
 
-enum phase phase_in_optimizer(const struct structure *structure, uint32_t step, int64_t time_ns)
+static enum phase phase_in_optimizer(const struct structure *structure, uint32_t step,
+                                     int64_t time_ns)
 {
     const struct closure *closures = structure->closures.items;
     size_t low = 0, high = structure->closures.count;
@@ -61,4 +62,48 @@ enum phase phase_in_optimizer(const struct structure *structure, uint32_t step, 
     // A profiler that stops inside a step does so from a closure, whose backward may be to come.
     bool stopped = structure->profile->events.items[step].flags & EVENT_UNFINISHED;
     return stopped ? PHASE_UNKNOWN : PHASE_OPTIMIZER;
+}
+
+/* FSDP and DDP finish their gradients in callbacks that follow autograd's last node. */
+bool names_backward_callback(struct slice name)
+{
+    return slice_starts(name, "FSDP::root_post_backward_callback") ||
+           slice_is(name, "torch.distributed.ddp.reducer::copy_bucket_to_grad");
+}
+
+static uint32_t phase_scope(const struct structure *structure, uint32_t event)
+{
+    for (; event != NONE; event = structure->parent[event]) {
+        const struct event *scope = &structure->profile->events.items[event];
+        enum role role = event_role(structure, event);
+        if (role == ROLE_AUTOGRAD || role == ROLE_OPTIMIZER || scope->flags & EVENT_BACKWARD ||
+            structure->is_backward_callback[scope->name])
+            break;
+    }
+    return event;
+}
+
+bool has_phase_scope(const struct structure *structure, uint32_t event)
+{
+    return phase_scope(structure, event) != NONE;
+}
+
+/* Autograd has a thread for each GPU, which also runs the callbacks. */
+static bool is_on_autograd_thread(const struct profile *profile, uint32_t event)
+{
+    struct track track = profile_track(profile, profile->events.items[event].track);
+    text_id name = table_get(&profile->names, pair_key(track.pid, track.tid));
+    return name != NONE && slice_has(text_get(profile->symbols, name), "(pt_autograd_");
+}
+
+enum phase phase_of(const struct structure *structure, uint32_t event, enum phase known)
+{
+    uint32_t scope = phase_scope(structure, event);
+    if (scope != NONE && event_role(structure, scope) == ROLE_OPTIMIZER) {
+        int64_t time_ns = structure->profile->events.items[event].start_ns;
+        enum phase phase = phase_in_optimizer(structure, scope, time_ns);
+        return phase ? phase : known;
+    }
+    bool is_backward = scope != NONE || is_on_autograd_thread(structure->profile, event);
+    return is_backward && known != PHASE_OPTIMIZER ? PHASE_BACKWARD : known;
 }

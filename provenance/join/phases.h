@@ -1,14 +1,20 @@
-/* `optimizer.step(closure)` runs the forward and backward passes inside the optimizer's own
- * annotation. Lightning trains every model so. */
-#ifndef KBLAME_JOIN_CLOSURES_H
-#define KBLAME_JOIN_CLOSURES_H
+/* Whether work is the forward pass's, the backward pass's or the optimizer's. */
+#ifndef KBLAME_JOIN_PHASES_H
+#define KBLAME_JOIN_PHASES_H
 
 #include "join/structure.h"
 
-/* Fills `structure->closures`, once backward operators are linked. */
+/* Fills `structure->closures`, once backward operators are linked. `optimizer.step(closure)` runs
+ * both passes inside the optimizer's own annotation, and Lightning trains every model so. */
 void find_closures(struct structure *structure);
 
-/* The phase of work, other than backward, that began at `time_ns` inside the annotation `step`. */
-enum phase phase_in_optimizer(const struct structure *structure, uint32_t step, int64_t time_ns);
+/* Whether a scope with this name is backward work that no autograd node holds. */
+bool names_backward_callback(struct slice name);
+
+/* `known` is what a map says, if anything. It stands where the profile does not settle it. */
+enum phase phase_of(const struct structure *structure, uint32_t event, enum phase known);
+
+/* Whether `event` is inside backward work or an optimizer's annotation. */
+bool has_phase_scope(const struct structure *structure, uint32_t event);
 
 #endif

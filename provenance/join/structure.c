@@ -1,7 +1,7 @@
 #include "join/structure.h"
 
 #include "join/backward.h"
-#include "join/closures.h"
+#include "join/phases.h"
 #include "model/attribution.h"
 
 static enum role launch_role(struct slice name)
@@ -47,9 +47,11 @@ static void learn_role(struct structure *structure, const struct event *event)
     const struct profile *profile = structure->profile;
     struct slice name = text_get(profile->symbols, event->name);
     uint8_t *role = &structure->roles[event->name];
-    if (*role == ROLE_UNKNOWN)
+    if (*role == ROLE_UNKNOWN) {
         *role =
             (uint8_t)(event->category == CATEGORY_LAUNCH ? launch_role(name) : scope_role(name));
+        structure->is_backward_callback[event->name] = names_backward_callback(name);
+    }
     structure->kernel_launch_count += *role == ROLE_KERNEL_LAUNCH || *role == ROLE_GRAPH_LAUNCH;
     uint32_t number;
     if (*role == ROLE_STEP && slice_split(name, "#", NULL, &name) && slice_to_u32(name, &number))
@@ -237,6 +239,7 @@ void structure_init(struct structure *structure, const struct profile *profile)
         .parent = reallocate(NULL, profile->events.count, sizeof(uint32_t)),
         .frame = allocate_zeroed(profile->events.count, sizeof(uint32_t)),
         .roles = allocate_zeroed(pool_size(&profile->symbols->texts), 1),
+        .is_backward_callback = allocate_zeroed(pool_size(&profile->symbols->texts), sizeof(bool)),
         .first_correlation = UINT64_MAX,
     };
     timeline_init(&structure->timeline, profile);
@@ -256,6 +259,7 @@ void structure_deinit(struct structure *structure)
     free(structure->closures.items);
     free(structure->steps.items);
     free(structure->roles);
+    free(structure->is_backward_callback);
     table_deinit(&structure->forward_of);
 }
 

@@ -53,7 +53,8 @@ struct structure {
     struct table forward_of;
     ARRAY(struct closure) closures; // By step, and then in order.
     ARRAY(struct step) steps;
-    uint8_t *roles; // Per name.
+    uint8_t *roles;             // Per name.
+    bool *is_backward_callback; // Per name.
     uint64_t first_correlation;
     size_t kernel_launch_count;
 };

@@ -180,3 +180,17 @@ def test_an_operator_that_outlasts_the_profiler_is_not_timed():
         profile.cpu_call("aten::mm", 10)
         profile.now += 30_000
     assert columns(rows(profile.save()), "kernel", "dur_us") == [("aten::mm", "10.000")]
+
+
+def test_callbacks_after_the_last_autograd_node_are_backward_work():
+    profile = Profile()
+    with profile.annotation("FSDP::pre_forward (layers.0)"):
+        profile.call("c10d::_allgather_base_")
+    with profile.annotation("FSDP::root_post_backward_callback"):
+        profile.call("c10d::_reduce_scatter_base_")
+    profile.call("torch.distributed.ddp.reducer::copy_bucket_to_grad")
+    profile.tid += 1
+    name = {"name": f"thread {profile.tid} (pt_autograd_0)"}
+    profile.add("", "thread_name", 0, 0, name, ph="M")
+    profile.call("aten::div_")
+    assert columns(rows(profile.save()), "phase") == ["forward", *["backward"] * 3]
