@@ -28,6 +28,20 @@ static void flag_holders(struct joiner *joiner, uint32_t run)
         joiner->flags[outer] |= HOST_HOLDS_RUN;
 }
 
+/* Newer releases of PyTorch wrap each of the compiler's timers in a twin with a plain name. */
+static void flag_timers_twin(struct joiner *joiner, uint32_t timer)
+{
+    uint32_t outer = joiner->structure.parent[timer];
+    if (outer == NONE || joiner->events[timer].category != CATEGORY_OPERATOR)
+        return;
+    const struct event *twin = &joiner->events[outer];
+    if (twin->category == CATEGORY_OPERATOR && !(twin->flags & EVENT_LINKED) &&
+        event_role(&joiner->structure, outer) == ROLE_PLAIN &&
+        !slice_is(text_get(joiner->symbols, joiner->events[timer].name), "dynamo") &&
+        !slice_has(text_get(joiner->symbols, twin->name), "::"))
+        joiner->flags[outer] |= HOST_COMPILING;
+}
+
 /* Whether an event is a call, as against something that only wraps calls. */
 static bool is_opaque(struct sorter *sorter, uint32_t event)
 {
@@ -155,6 +169,8 @@ void calls_visit(struct joiner *joiner, const struct call_visitor *visitor)
             ARRAY_PUSH(hosts, event);
             if (role_marks_run(event_role(&joiner->structure, event)))
                 flag_holders(joiner, event);
+            if (event_role(&joiner->structure, event) == ROLE_COMPILING)
+                flag_timers_twin(joiner, event);
         }
         // A launch is sorted ahead of a shorter operator that starts with it, yet is inside it.
         for (size_t i = 1; i < hosts.count; i++) {

@@ -39,7 +39,8 @@ static enum role scope_role(struct slice name)
     for (size_t i = 0; i < COUNT_OF(prefixes); i++)
         if (slice_starts(name, prefixes[i].prefix))
             return prefixes[i].role;
-    return slice_ends(name, "(dynamo_timed)") ? ROLE_COMPILING : ROLE_PLAIN;
+    bool compiles = slice_ends(name, "(dynamo_timed)") || slice_is(name, "dynamo");
+    return compiles ? ROLE_COMPILING : ROLE_PLAIN;
 }
 
 static void learn_role(struct structure *structure, const struct event *event)

@@ -194,3 +194,18 @@ def test_callbacks_after_the_last_autograd_node_are_backward_work():
     profile.add("", "thread_name", 0, 0, name, ph="M")
     profile.call("aten::div_")
     assert columns(rows(profile.save()), "phase") == ["forward", *["backward"] * 3]
+
+
+def test_the_compilers_time_is_not_blamed_on_the_line_that_waits_for_it():
+    profile = Profile()
+    with profile.span("kblame::line at=train.py:8:main"):
+        with profile.span("dynamo"), profile.span("entire_frame_compile"):
+            profile.cpu_call("_compile.compile_inner (dynamo_timed)")
+        with profile.span("my::operator"):
+            profile.cpu_call("async_compile.wait (dynamo_timed)")
+    table = rows(profile.save())
+    assert columns(table, "kernel", "source") == [
+        ("entire_frame_compile", ""),
+        ("my::operator", "train.py:8"),
+    ]
+    assert "compilation" in table[0]["reason"]

@@ -138,3 +138,8 @@ def test_no_tensor_is_kept_alive(job):
 def test_compiling_inside_a_profile(job):
     rows = [row for row in job.launches("compiled_in_profile") if row["kernel"].startswith("cpp_")]
     assert blamed(rows, phase="forward") == [("erf", f"blocks.{i}") for i in range(3)]
+    rows = job.launches("compiled_in_profile")
+    assert any("compilation" in row["reason"] for row in rows)
+    for row in rows:
+        if "compile" in row["kernel"] or "dynamo" in row["kernel"]:
+            assert (row["source"], row["reason"].split()[0]) == ("", "compilation")
