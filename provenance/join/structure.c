@@ -55,7 +55,8 @@ static void learn_role(struct structure *structure, const struct event *event)
     }
     structure->kernel_launch_count += *role == ROLE_KERNEL_LAUNCH || *role == ROLE_GRAPH_LAUNCH;
     uint32_t number;
-    if (*role == ROLE_STEP && slice_split(name, "#", NULL, &name) && slice_to_u32(name, &number))
+    if (*role == ROLE_STEP && !(event->flags & EVENT_UNFINISHED) &&
+        slice_split(name, "#", NULL, &name) && slice_to_u32(name, &number))
         ARRAY_PUSH(structure->steps, (struct step){event->start_ns, event_end(event),
                                                    profile_track(profile, event->track).pid,
                                                    (int32_t)(number & INT32_MAX)});

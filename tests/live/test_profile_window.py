@@ -58,6 +58,16 @@ def test_dynamo_traces_as_it_would_alone_and_eager_modules_keep_their_paths(tmp_
     assert blamed(launches(tmp_path), "aten::linear") == [("up", "1.up"), ("down", "1.down")] * 5
 
 
+def test_what_follows_the_last_step_is_no_step(tmp_path):
+    done = profile(tmp_path, "unchanged.py", "then_evaluate", 3)
+    assert (done.returncode, done.stdout) == (0, "finished\n")
+    assert "lower --wait" in done.stderr
+
+    done = profile(tmp_path, "unchanged.py", "then_evaluate", 5)
+    assert "over 2 steps" in done.stdout
+    assert [row["step"] for row in launches(tmp_path) if row["kernel"] == "aten::argmax"] == [""]
+
+
 def test_inference_is_profiled_after_its_last_compilation(tmp_path):
     done = profile(tmp_path, "unchanged.py", "serve", 30, flags=["--steps", 3])
     assert (done.returncode, warnings(done)) == (0, []), done.stderr

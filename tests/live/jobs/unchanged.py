@@ -82,6 +82,14 @@ def partly_compiled(steps):
         model[1](compiled(x))
 
 
+def then_evaluate(steps):
+    optimizer = torch.optim.SGD(model.parameters(), lr=0.001)
+    for _ in range(steps):
+        model(x).sum().backward()
+        optimizer.step()
+    model(x).argmax()
+
+
 def serve(steps):
     """A function, which is compiled again in the fifth step."""
     weight = model[0].up.weight.detach()

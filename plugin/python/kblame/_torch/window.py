@@ -57,7 +57,7 @@ class _Search:
         self._attempts = 0
         self._window: window_profile.Window | None = None
         self._loop: tuple[object, int] | None = None  # The window's beat, and its thread.
-        self._spoiled = False
+        self._spoiled = self._saved_spoiled = False  # By a compilation.
         self._strays = 0
 
     def _set_active(self, active: bool) -> None:
@@ -81,9 +81,8 @@ class _Search:
         if torch.cuda.is_initialized() and torch.cuda.is_current_stream_capturing():
             return
         if kind > self._kind:
-            self._kind = kind
-            self._beats.clear()
             self.close()
+            self._kind = kind
             self._set_active(True)
         if self._window:
             self._continue(self._window, self._loop == (source, threading.get_ident()))
@@ -106,22 +105,25 @@ class _Search:
             window.next_step()
         # At any beat: the graph that gave the loop's own may have been replaced.
         elif step_ended or try_again or self._strays > _STRAY_BEATS:
-            self.close()
+            self.close(step_ended=step_ended)
             self._set_active(try_again)
 
-    def close(self, *, save: bool = True) -> None:
+    def close(self, *, step_ended: bool = False, save: bool = True) -> None:
         window, self._window = self._window, None
         self._beats.clear()
         if window and self._loop and self._loop[1] == threading.get_ident():
-            window.stop()
-            if save:
+            # What follows the optimizer's last step, such as an evaluation, is no step.
+            step_is_whole = step_ended or self._kind == Beat.CALL
+            window.stop(step_is_whole=step_is_whole)
+            if save and (step_is_whole or window.steps > 1):
                 window.save()
+                self._saved_spoiled = self._spoiled
         elif window:
             warn_once(_FAILED, "the thread that runs the steps did not finish them; lower --steps")
 
     def finish(self) -> None:
         self.close()
-        if self._spoiled and not self.given_up:
+        if self._saved_spoiled and not self.given_up:
             warn_once("the profile includes compilation", "it had not settled; raise --wait")
         self.give_up()
 

@@ -83,6 +83,7 @@ class Window:
     def _end_step(self) -> None:
         if self._step:
             self._step.__exit__(None, None, None)
+            self._step = None
 
     def next_step(self) -> None:
         self.steps += 1
@@ -92,10 +93,12 @@ class Window:
                 self._step = Event(f"ProfilerStep#{self.steps}")
                 self._step.__enter__()
 
-    def stop(self) -> None:
+    def stop(self, *, step_is_whole: bool) -> None:
         lines.stop()
+        if step_is_whole:
+            self._end_step()
+        self._profile.stop()  # It flags a step that is still open, and reports leave that out.
         self._end_step()
-        self._profile.stop()
 
     def save(self) -> None:
         _save(self._profile.export_chrome_trace)
