@@ -58,6 +58,14 @@ def test_dynamo_traces_as_it_would_alone_and_eager_modules_keep_their_paths(tmp_
     assert blamed(launches(tmp_path), "aten::linear") == [("up", "1.up"), ("down", "1.down")] * 5
 
 
+@pytest.mark.parametrize("loop", ["group_by_group", "in_backward"])
+def test_an_optimizer_that_steps_in_parts(tmp_path, loop):
+    done = profile(tmp_path, "unchanged.py", loop, 12)
+    assert (done.returncode, warnings(done)) == (0, []), done.stderr
+    assert "over 5 steps" in done.stdout
+    assert count(launches(tmp_path), "aten::erf") == 5 * 2
+
+
 def test_what_follows_the_last_step_is_no_step(tmp_path):
     done = profile(tmp_path, "unchanged.py", "then_evaluate", 3)
     assert (done.returncode, done.stdout) == (0, "finished\n")

@@ -90,6 +90,25 @@ def then_evaluate(steps):
     model(x).argmax()
 
 
+def group_by_group(steps):
+    """As DeepSpeed steps its optimizer."""
+    optimizer = torch.optim.SGD([{"params": [weight]} for weight in model.parameters()], lr=0.001)
+    groups = optimizer.param_groups
+    for _ in range(steps):
+        model(x).sum().backward()
+        for group in groups:
+            optimizer.param_groups = [group]
+            optimizer.step()
+
+
+def in_backward(steps):
+    for weight in model.parameters():
+        optimizer = torch.optim.SGD([weight], lr=0.001)
+        weight.register_post_accumulate_grad_hook(lambda _, own=optimizer: own.step())
+    for _ in range(steps):
+        model(x).sum().backward()
+
+
 def serve(steps):
     """A function, which is compiled again in the fifth step."""
     weight = model[0].up.weight.detach()

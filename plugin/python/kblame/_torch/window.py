@@ -80,6 +80,8 @@ class _Search:
             return  # Only the thread that started a profiler can stop it.
         if torch.cuda.is_initialized() and torch.cuda.is_current_stream_capturing():
             return
+        if torch._C._current_graph_task_id() != -1:
+            return  # Autograd restores the thread's profiler afterwards, even one that has ended.
         if kind > self._kind:
             self.close()
             self._kind = kind
@@ -210,8 +212,12 @@ def hook_calls(compiled_class: Any) -> None:
 @guarded(_FAILED)
 def _end_optimizer_step(annotator: FrameType) -> None:
     """Only the outermost annotation counts. Trainers' own wrappers of an optimizer have none."""
-    if all(outer.f_code is not annotator.f_code for outer in frames.outwards(annotator.f_back)):
-        _beat(Beat.OPTIMIZER, next(frames.owners(annotator), None), outermost=True)
+    if any(outer.f_code is annotator.f_code for outer in frames.outwards(annotator.f_back)):
+        return
+    # Its first weight stands for it, since DeepSpeed steps one optimizer group by group.
+    groups = getattr(next(frames.owners(annotator), None), "param_groups", [])
+    weights = (weight for group in groups for weight in group["params"])
+    _beat(Beat.OPTIMIZER, next(weights, None), outermost=True)
 
 
 def _hook_optimizers() -> None:
