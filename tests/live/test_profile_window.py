@@ -66,6 +66,12 @@ def test_an_optimizer_that_steps_in_parts(tmp_path, loop):
     assert count(launches(tmp_path), "aten::erf") == 5 * 2
 
 
+def test_a_window_ends_with_its_thread(tmp_path):
+    done = profile(tmp_path, "unchanged.py", "thread_per_request", 12)
+    assert (done.returncode, warnings(done)) == (0, []), done.stderr
+    assert blamed(launches(tmp_path), "aten::erf") == [("erf", "0"), ("erf", "1")] * 2
+
+
 def test_what_follows_the_last_step_is_no_step(tmp_path):
     done = profile(tmp_path, "unchanged.py", "then_evaluate", 3)
     assert (done.returncode, done.stdout) == (0, "finished\n")

@@ -1,6 +1,7 @@
 """Loops as people write them. usage: unchanged.py LOOP STEPS"""
 
 import sys
+import threading
 
 import torch
 from torch import nn
@@ -107,6 +108,13 @@ def in_backward(steps):
         weight.register_post_accumulate_grad_hook(lambda _, own=optimizer: own.step())
     for _ in range(steps):
         model(x).sum().backward()
+
+
+def thread_per_request(steps):
+    for _ in range(steps):
+        request = threading.Thread(target=lambda: [model(x) for _ in range(2)])
+        request.start()
+        request.join()
 
 
 def serve(steps):

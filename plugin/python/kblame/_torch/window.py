@@ -56,7 +56,8 @@ class _Search:
         self._compiled = False
         self._attempts = 0
         self._window: window_profile.Window | None = None
-        self._loop: tuple[object, int] | None = None  # The window's beat, and its thread.
+        # The window's beat, and its thread's native id: the next thread reuses Python's id.
+        self._loop: tuple[object, int] | None = None
         self._spoiled = self._saved_spoiled = False  # By a compilation.
         self._strays = 0
 
@@ -76,7 +77,7 @@ class _Search:
 
     def beat(self, kind: Beat, source: object, *, outermost: bool) -> None:
         """`outermost` says that no event of the profiler is open, so that steps can be marked."""
-        if self._window and self._loop and self._loop[1] != threading.get_ident():
+        if self._window and self._loop and self._loop[1] != threading.get_native_id():
             return  # Only the thread that started a profiler can stop it.
         if torch.cuda.is_initialized() and torch.cuda.is_current_stream_capturing():
             return
@@ -87,7 +88,7 @@ class _Search:
             self._kind = kind
             self._set_active(True)
         if self._window:
-            self._continue(self._window, self._loop == (source, threading.get_ident()))
+            self._continue(self._window, self._loop == (source, threading.get_native_id()))
         elif kind == self._kind:
             self._beats[source] += 1
             if self._beats[source] > self._wait and not profiler._is_profiler_enabled:
@@ -95,7 +96,7 @@ class _Search:
 
     def _open(self, source: object, marks_steps: bool) -> None:
         self._attempts += 1
-        self._loop = source, threading.get_ident()
+        self._loop = source, threading.get_native_id()
         self._spoiled, self._strays = False, 0
         at_exit(_finish)
         self._window = window_profile.Window(marks_steps)
@@ -113,7 +114,7 @@ class _Search:
     def close(self, *, step_ended: bool = False, save: bool = True) -> None:
         window, self._window = self._window, None
         self._beats.clear()
-        if window and self._loop and self._loop[1] == threading.get_ident():
+        if window and self._loop and self._loop[1] == threading.get_native_id():
             # What follows the optimizer's last step, such as an evaluation, is no step.
             step_is_whole = step_ended or self._kind == Beat.CALL
             window.stop(step_is_whole=step_is_whole)
@@ -122,6 +123,11 @@ class _Search:
                 self._saved_spoiled = self._spoiled
         elif window:
             warn_once(_FAILED, "the thread that runs the steps did not finish them; lower --steps")
+
+    def end_thread(self) -> None:
+        if self._window and self._loop and self._loop[1] == threading.get_native_id():
+            self.close()
+            self._set_active(self._spoiled and self._attempts < _ATTEMPTS)
 
     def finish(self) -> None:
         self.close()
@@ -155,6 +161,14 @@ def _finish() -> None:
         with _lock:
             _search.finish()
     window_profile.save_scripts_profile()
+
+
+@guarded(_FAILED)
+def _end_thread() -> None:
+    """No other thread could stop a profiler that this one started."""
+    if _search and _search.active:
+        with _lock:
+            _search.end_thread()
 
 
 @guarded(_FAILED)
@@ -248,6 +262,13 @@ def _yield_to(profile: Any, is_compiling: bool) -> None:
                 at_exit(_finish)
 
 
+def _after_fork() -> None:
+    global _lock
+    _lock = threading.RLock()  # A thread that the child lacks may have held it.
+    if _search:
+        _search.forget_in_child()
+
+
 def hook_torch(on_change: Callable[[], None], is_compiling: Callable[[], bool]) -> None:
     """`on_change` is called when the answer of wants_module_calls() may have changed."""
     global _search
@@ -257,6 +278,13 @@ def hook_torch(on_change: Callable[[], None], is_compiling: Callable[[], bool]) 
             _yield_to(profile, is_compiling())
         return original(profile, *args, **kwargs)
 
+    def run_thread(original: Callable[..., None], thread: threading.Thread) -> None:
+        try:
+            original(thread)
+        finally:
+            _end_thread()
+
+    around(threading.Thread, "_bootstrap_inner", run_thread)
     around(profiler.profile, "_prepare_trace", start)
     around(profiler.emit_nvtx, "__enter__", start)
     around(profiler.emit_itt, "__enter__", start)
@@ -265,5 +293,5 @@ def hook_torch(on_change: Callable[[], None], is_compiling: Callable[[], bool]) 
     for function in (begin_module_call, end_call):
         hide_from_dynamo(function)
     _search = _Search(on_change)
-    os.register_at_fork(after_in_child=_search.forget_in_child)
+    os.register_at_fork(after_in_child=_after_fork)
     on_change()
