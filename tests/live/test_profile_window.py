@@ -72,6 +72,14 @@ def test_a_window_ends_with_its_thread(tmp_path):
     assert blamed(launches(tmp_path), "aten::erf") == [("erf", "0"), ("erf", "1")] * 2
 
 
+@pytest.mark.parametrize("case", ["annotation", "module"])
+def test_events_that_outlive_a_profiler_write_to_no_freed_memory(tmp_path, case):
+    job = sys.executable, JOBS / "stale_events.py", case
+    keep_freed_memory = {"MALLOC_MMAP_MAX_": 0, "MALLOC_TRIM_THRESHOLD_": 1 << 32}
+    done = run("kblame", "run", "--profile", "-o", tmp_path, "--", *job, **keep_freed_memory)
+    assert done.stdout.startswith("0 of 50000 blocks changed\n")
+
+
 def test_what_follows_the_last_step_is_no_step(tmp_path):
     done = profile(tmp_path, "unchanged.py", "then_evaluate", 3)
     assert (done.returncode, done.stdout) == (0, "finished\n")

@@ -24,6 +24,7 @@ _UNMARKED = "eager modules have no marker in the profile"
 _original = torch.nn.Module._call_impl
 
 _lock = threading.RLock()
+_thread = threading.local()  # `events`: the markers that are open.
 _profiling = False
 _compilations = 0
 _watched = False  # Whether a guard of Dynamo's may depend on the method.
@@ -36,8 +37,15 @@ def _call_impl(module: Any, /, *args: Any, **kwargs: Any) -> Any:
         marker = _marker(module) if _profiling else None  # `Module.compile()` can hold on to us.
         if marker is None:
             return _original(module, *args, **kwargs)
-        with Event(marker):
+        events = vars(_thread).setdefault("events", [])
+        depth = len(events)
+        events.append(Event(marker))
+        events[depth].__enter__()
+        try:
             return _original(module, *args, **kwargs)
+        finally:
+            if len(events) > depth:
+                events.pop().__exit__(None, None, None)
     finally:
         if may_be_step:
             window.end_call()
@@ -69,6 +77,8 @@ def _profiler_switched(on: bool) -> None:
     global _profiling
     if on:
         modules.scan(frames.running_modules(sys._getframe()))
+    else:  # If one ended under a later profiler, PyTorch would write to this one's freed events.
+        vars(_thread).get("events", []).clear()
     _profiling = on
     _update()
 

@@ -77,7 +77,7 @@ class _Search:
 
     def beat(self, kind: Beat, source: object, *, outermost: bool) -> None:
         """`outermost` says that no event of the profiler is open, so that steps can be marked."""
-        if self._window and self._loop and self._loop[1] != threading.get_native_id():
+        if self._window and not self.window_of_this_thread():
             return  # Only the thread that started a profiler can stop it.
         if torch.cuda.is_initialized() and torch.cuda.is_current_stream_capturing():
             return
@@ -112,20 +112,25 @@ class _Search:
             self._set_active(try_again)
 
     def close(self, *, step_ended: bool = False, save: bool = True) -> None:
-        window, self._window = self._window, None
+        window, was_open = self.window_of_this_thread(), self._window is not None
+        self._window = None
         self._beats.clear()
-        if window and self._loop and self._loop[1] == threading.get_native_id():
+        if window:
             # What follows the optimizer's last step, such as an evaluation, is no step.
             step_is_whole = step_ended or self._kind == Beat.CALL
             window.stop(step_is_whole=step_is_whole)
             if save and (step_is_whole or window.steps > 1):
                 window.save()
                 self._saved_spoiled = self._spoiled
-        elif window:
+        elif was_open:
             warn_once(_FAILED, "the thread that runs the steps did not finish them; lower --steps")
 
+    def window_of_this_thread(self) -> window_profile.Window | None:
+        is_here = self._window and self._loop and self._loop[1] == threading.get_native_id()
+        return self._window if is_here else None
+
     def end_thread(self) -> None:
-        if self._window and self._loop and self._loop[1] == threading.get_native_id():
+        if self.window_of_this_thread():
             self.close()
             self._set_active(self._spoiled and self._attempts < _ATTEMPTS)
 
@@ -234,19 +239,28 @@ def _end_optimizer_step(annotator: FrameType) -> None:
     _beat(Beat.OPTIMIZER, next(weights, None), outermost=True)
 
 
-def _hook_optimizers() -> None:
-    """Through their annotation, which Dynamo ignores; it would trace an optimizer's own hooks."""
-    original = profiler.record_function.__exit__
+def _hook_annotations() -> None:
+    """An optimizer's shows its steps. Dynamo ignores it, but would trace the optimizer's hooks."""
+    begin, end = profiler.record_function.__enter__, profiler.record_function.__exit__
 
-    @functools.wraps(original)
+    @functools.wraps(begin)
+    def enter(annotation: Any) -> Any:
+        result = begin(annotation)
+        if _search and (window := _search.window_of_this_thread()):
+            window.annotations.add(annotation)
+        return result
+
+    @functools.wraps(end)
     def leave(annotation: Any, *exception: Any) -> Any:
-        result = original(annotation, *exception)
+        result = end(annotation, *exception)
         if str(annotation.name).startswith("Optimizer.step#") and _search:
             if _search.wants(Beat.OPTIMIZER):
                 _end_optimizer_step(sys._getframe(1))
         return result
 
+    hide_from_dynamo(enter)
     hide_from_dynamo(leave)
+    profiler.record_function.__enter__ = enter
     profiler.record_function.__exit__ = leave
 
 
@@ -289,7 +303,7 @@ def hook_torch(on_change: Callable[[], None], is_compiling: Callable[[], bool]) 
     around(profiler.emit_nvtx, "__enter__", start)
     around(profiler.emit_itt, "__enter__", start)
     window_profile.hook_export()
-    _hook_optimizers()
+    _hook_annotations()
     for function in (begin_module_call, end_call):
         hide_from_dynamo(function)
     _search = _Search(on_change)

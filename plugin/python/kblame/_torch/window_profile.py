@@ -9,6 +9,7 @@ import shutil
 import socket
 import time
 import warnings
+import weakref
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -78,6 +79,7 @@ class Window:
         self._marks_steps = marks_steps
         self._step: Any = None
         self.steps = 0
+        self.annotations: weakref.WeakSet[Any] = weakref.WeakSet()  # That began on its thread.
         self.next_step()
 
     def _end_step(self) -> None:
@@ -99,6 +101,10 @@ class Window:
             self._end_step()
         self._profile.stop()  # It flags a step that is still open, and reports leave that out.
         self._end_step()
+        # If one ended under a later profiler, PyTorch would write to this one's freed events.
+        for annotation in list(self.annotations):
+            if annotation.run_callbacks_on_exit:
+                torch.ops.profiler._record_function_exit._RecordFunction(annotation.record)
 
     def save(self) -> None:
         _save(self._profile.export_chrome_trace)
