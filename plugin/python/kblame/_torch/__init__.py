@@ -15,7 +15,7 @@ While a profiler is on:
   eager         the marker around each eager call of a module
   lines         the marker around each line of eager code
 Without the script's help:
-  window          finds steady steps to profile, and `window_profile` profiles them
+  window          watches the job, `window_search` finds steady steps, `window_profile` takes them
   sampling        tells the sampler of each run, and `timed_wrapper` of each call site
 All use `frames`, the live Python stack, and `modules`, the path of a module instance.
 """
