@@ -116,7 +116,8 @@ static struct error *add_folder(struct inputs *inputs, const char *path)
         last_change_ns(&exported) > last_change_ns(&last_job) ? &exported : &last_job;
     if (!chosen->list.count)
         return error_new("%s holds no profile; give the profile as the input and this folder as "
-                         "--map, or use `kblame run --profile`",
+                         "--map, or use `kblame run --profile`. On a CPU, `--sample` records only "
+                         "compiled graphs",
                          path);
     if (several)
         note_choice(path, chosen);
