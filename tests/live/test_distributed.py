@@ -36,3 +36,4 @@ def test_data_parallel_model(folder):
     wanted = [(line, f"module.{module}") for line, module in block_forward()]
     assert blamed(rows, "aten::mm|^cpp_", "forward") == wanted
     assert set(blamed(rows, "aten::mm|^cpp_", "backward")) == set(wanted)
+    assert not [row for row in rows if "submod" in row["module"]]  # Dynamo's own modules.

@@ -43,6 +43,11 @@ def test_a_graph_without_a_map_is_not_blamed_on_one_of_its_lines(job):
     assert (tag(row["source"]), row["match"]) == ("compiled-call", "inferred")
 
 
+def test_the_rest_of_a_line_that_calls_a_graph_is_exact(job):
+    (row,) = [row for row in job.launches("other_backend") if row["kernel"] == "aten::cosh"]
+    assert (tag(row["source"]), row["match"]) == ("compiled-call", "exact")
+
+
 def test_busy_python_does_not_flood_the_profile(job):
     assert len(job.events("busy")) < 30_000
     rows = job.launches("busy")

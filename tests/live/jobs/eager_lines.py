@@ -80,7 +80,7 @@ def graph_break():
 @scenario
 def other_backend():
     compiled = torch.compile(lambda x: x.sinh(), backend="eager")
-    return lambda: compiled(x)  # @compiled-call
+    return lambda: compiled(x).cosh()  # @compiled-call
 
 
 def count(number):

@@ -57,6 +57,7 @@ class _Span:
     depth: int  # Of the frame whose next line or return ends it.
     event: Any
     coarse: bool
+    spent: bool  # Coarse because its line has had all its markers.
 
 
 class _Frame:
@@ -116,18 +117,16 @@ class _Tracer:
         if (line := follower.lines.get(frame.f_lineno)) is None:
             line = follower.lines[frame.f_lineno] = _Line(_MARKER + running.at_field(frame))
         line.runs += 1
-        coarse = (
-            line.runs > _RUNS_PER_LINE
-            or self._markers >= _MARKERS_PER_PROFILE
-            or _calls_graph(frame)
-        )
+        spent = line.runs > _RUNS_PER_LINE or self._markers >= _MARKERS_PER_PROFILE
+        coarse = spent or _calls_graph(frame)
         if coarse and self._is_only_coarse_from(depth):
             return
         self._close_from(depth)
         if coarse and spans and spans[-1].coarse:
             return
         self._markers += 1
-        spans.append(_Span(depth, event := Event(_MARKER if coarse else line.marker), coarse))
+        event = Event(_MARKER if coarse else line.marker)
+        spans.append(_Span(depth, event, coarse, spent))
         event.__enter__()
 
     def _is_only_coarse_from(self, depth: int) -> bool:
@@ -136,7 +135,7 @@ class _Tracer:
 
     def end_call(self, depth: int) -> None:
         self.depth = depth - 1
-        if self._is_only_coarse_from(depth):
+        if self._is_only_coarse_from(depth) and self._spans[-1].spent:
             # It lasts to the end of the caller's line, which may make a million more such calls.
             self._spans[-1].depth = min(self._spans[-1].depth, depth - 1)
         else:

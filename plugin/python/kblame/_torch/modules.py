@@ -45,8 +45,9 @@ def descendants(top: Any) -> dict[int, tuple[Any, str]]:
 
 
 def _is_users(module: Any) -> bool:
-    made_by_compiler = str(type(module).__module__).startswith(_COMPILER_PACKAGES)
-    return not made_by_compiler or "_orig_mod" in vars(module).get("_modules", ())
+    while is_module(wrapped := vars(module).get("_modules", {}).get("_orig_mod")):
+        module = wrapped
+    return not str(type(module).__module__).startswith(_COMPILER_PACKAGES)
 
 
 def _live_modules() -> list[Any]:
