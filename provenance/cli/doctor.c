@@ -9,6 +9,9 @@
 #include "cli/console.h"
 
 static const char help[] =
+    "Example:\n"
+    "  kblame doctor --python .venv/bin/python\n"
+    "\n"
     "Usage: kblame doctor [--python PROGRAM]\n"
     "Compiles and profiles a tiny model, checks that its lines and module paths\n"
     "come out right, and says what is missing otherwise.\n"

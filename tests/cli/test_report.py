@@ -1,4 +1,5 @@
 import json
+import re
 from decimal import Decimal
 
 import pytest
@@ -167,9 +168,11 @@ def test_a_real_module_tree_adds_up_at_every_level():
         assert total[name] == own[name] + sum(total[child] for child in inside)
 
 
-@pytest.mark.parametrize("command", ["report", "annotate", "diff", "summarize"])
-def test_help_starts_with_an_example(command):
-    assert kblame(command, "--help").stdout.startswith(f"Example:\n  kblame {command} ")
+def test_every_commands_help_starts_with_an_example():
+    commands = re.findall(r"^  (\w+)  +\w", kblame("--help").stdout.split("Commands")[1], re.M)
+    assert "doctor" in commands
+    for command in commands:
+        assert re.match(f"Examples?:\n  kblame {command} ", kblame(command, "--help").stdout)
 
 
 @pytest.mark.parametrize(
