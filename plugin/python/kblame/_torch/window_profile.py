@@ -7,6 +7,7 @@ import functools
 import os
 import shutil
 import socket
+import threading
 import time
 import warnings
 import weakref
@@ -79,6 +80,7 @@ class Window:
         self._marks_steps = marks_steps
         self._step: Any = None
         self.steps = 0
+        self.thread = threading.get_native_id()  # The next thread would reuse Python's id.
         self.annotations: weakref.WeakSet[Any] = weakref.WeakSet()  # That began on its thread.
         self.next_step()
 

@@ -51,8 +51,7 @@ class Search:
         self._compiled = False
         self._attempts = 0
         self._window: window_profile.Window | None = None
-        # The window's beat, and its thread's native id: the next thread reuses Python's id.
-        self._loop: tuple[object, int] | None = None
+        self._loop: object = None  # The source of the window's beat.
         self._spoiled = self._saved_spoiled = False  # By a compilation.
         self._strays = 0
 
@@ -83,7 +82,7 @@ class Search:
             self._kind = kind
             self._set_active(True)
         if self._window:
-            self._continue(self._window, self._loop == (source, threading.get_native_id()))
+            self._continue(self._window, source == self._loop)
         elif kind == self._kind:
             self._beats[source] += 1
             if self._beats[source] > self._wait and not profiler._is_profiler_enabled:
@@ -91,7 +90,7 @@ class Search:
 
     def _open(self, source: object, marks_steps: bool) -> None:
         self._attempts += 1
-        self._loop = source, threading.get_native_id()
+        self._loop = source
         self._spoiled, self._strays = False, 0
         self._on_open()
         self._window = window_profile.Window(marks_steps)
@@ -121,8 +120,8 @@ class Search:
             warn_once(FAILED, "the thread that runs the steps did not finish them; lower --steps")
 
     def window_of_this_thread(self) -> window_profile.Window | None:
-        is_here = self._window and self._loop and self._loop[1] == threading.get_native_id()
-        return self._window if is_here else None
+        window = self._window
+        return window if window and window.thread == threading.get_native_id() else None
 
     def end_thread(self) -> None:
         if self.window_of_this_thread():
