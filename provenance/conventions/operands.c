@@ -20,13 +20,14 @@ void operand_set_type(struct operand *operand, struct slice type)
         {"long int64", 8, PRECISION_NONE},
         {"int int32 uint32", 4, PRECISION_NONE},
         {"short int16 uint16", 2, PRECISION_NONE},
-        {"signed unsigned int8 uint8 bool", 1, PRECISION_8_BITS},
+        {"signed int8", 1, PRECISION_INT8},
+        {"unsigned uint8 bool", 1, PRECISION_8_BITS},
         {"c10::Float4_e2m1fn_x2 float4_e2m1fn_x2", 1, PRECISION_4_BITS},
     };
     if (slice_has(type, "long"))
         type = slice_of("long");
     if (slice_has(type, "loat8_"))
-        type = slice_of("int8");
+        type = slice_of("uint8");
     if (slice_is(type, "unsigned int"))
         type = slice_of("int");
     slice_split(type, " ", &type, NULL);

@@ -12,8 +12,9 @@ enum precision {
     PRECISION_FP32,
     PRECISION_TF32,
     PRECISION_16_BITS,
-    PRECISION_8_BITS,
+    PRECISION_8_BITS, // Floating point, or raw bytes.
     PRECISION_4_BITS,
+    PRECISION_INT8,
     PRECISION_COUNT,
 };
 

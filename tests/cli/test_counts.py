@@ -91,6 +91,7 @@ def test_packed_sequences_are_exact_only_if_their_lengths_are_known():
 
 
 FP4, FP8, SCALES = "c10::Float4_e2m1fn_x2", "c10::Float8_e4m3fn", ([[64]], "TensorList", "", [[1]])
+INT8 = "signed char"
 OFFSETS = tensor(8, dtype="int")
 PRODUCTS = [
     ("_grouped_mm", tensor(64, 32), tensor(8, 32, 16), OFFSETS),
@@ -207,13 +208,21 @@ DEVICES = [
     (described("NVIDIA GH200 480GB", 9, 0, 132, 94.5), 989.5, 4000),
     (described("NVIDIA GH200 144G HBM3e", 9, 0, 132, 142.5), 989.5, 4900),
     (described("NVIDIA GB200", 10, 0, 152, 184), 2500, 8000),
-    (described("NVIDIA B300 SXM6 AC", 10, 3, 148, 267), 2250, 8000),
+    (described("NVIDIA B300 SXM6 AC", 10, 3, 148, 267), 2250, 7700),
     (described("NVIDIA GB300", 10, 3, 152, 277), 2500, 8000),
     (described("", 9, 4, 304, 192), 1307.4, 5300),
     (described("AMD Radeon Graphics", 9, 4, 304, 256), 1307.4, 6000),
     (described("AMD Instinct MI300X", 9, 4, 38, 24), 1307.4 / 8, 5300 / 8),
     (described("AMD Instinct MI350X", 9, 5, 256, 288), 2309.6, 8000),
     (described("AMD Instinct MI355X", 9, 5, 256, 288), 2516.6, 8000),
+    (described("AMD Instinct MI250X/MI250", 9, 0, 110, 64), 191.5, 1638),
+    (described("AMD Instinct MI250X/MI250", 9, 0, 104, 64), 181, 1638),
+    (described("AMD Instinct MI300A", 9, 4, 228, 94), 980.6, 5300),
+    (described("NVIDIA H100 NVL", 9, 0, 132, 93.1), 835.5, 3900),
+    (described("NVIDIA H100 NVL", 9, 0, 132, 0), 835.5, 3900),
+    (described("NVIDIA H100 PCIe", 9, 0, 114, 79.1), 756.5, 2000),
+    (described("NVIDIA H100", 9, 0, 132, 93), None, None),
+    (described("NVIDIA A100-SXM-64GB", 8, 0, 124, 63.4), None, None),
     (described("", 9, 5, 256, 288), None, None),
     (described("NVIDIA L40", 8, 9, 142, 45), None, None),
 ]
@@ -233,6 +242,29 @@ def test_each_kernel_has_its_own_devices_limits_also_in_a_summary(first):
         shares = tflops and [2 * 8192**3 / tflops / 1e12 / time_s, 4 * GIB / gbs / 1e9 / time_s]
         found = [rows[f"net.py:{2 * i + n}"]["of_limit"] for n in (1, 2)]
         assert found == (pytest.approx(shares, abs=2e-6) if shares else [None, None])
+    kblame("summarize", "profile.json", "-o", "job.kbsum")
+    assert table("report", "job.kbsum", "--metric", "flops") == rows
+
+
+@pytest.mark.parametrize(
+    ("device", "peaks"),
+    [
+        (("NVIDIA B300 SXM6 AC", 10, 3, 148, 267), {"float": 75, FP8: 4500, INT8: 150, FP4: 14000}),
+        (("NVIDIA GB300", 10, 3, 152, 277), {FP8: 5000, INT8: 165}),
+        (("NVIDIA GeForce RTX 4090", 8, 9, 128, 23.6), {FP8: 330.3, INT8: 660.6}),
+        (("NVIDIA H100 80GB HBM3", 9, 0, 132, 79.1), {FP8: 1979, INT8: 1979}),
+    ],
+)
+def test_each_type_has_its_own_peak_also_in_a_summary(device, peaks):
+    job, side, time_s = Shaped(), 2**15, 1
+    job.header["deviceProperties"] = [{"id": 0} | described(*device)]
+    for line, dtype in enumerate(peaks, 1):
+        square = tensor(side, side, dtype=dtype)
+        call(job, line, "aten::mm", square, square, kernels=[("k", time_s * 1e6)])
+    rows = rates(job)
+    for line, peak in enumerate(peaks.values(), 1):
+        row = rows[f"net.py:{line}"]
+        assert row["flops"] / time_s / row["of_limit"] / 1e12 == pytest.approx(peak, rel=1e-3)
     kblame("summarize", "profile.json", "-o", "job.kbsum")
     assert table("report", "job.kbsum", "--metric", "flops") == rows
 
