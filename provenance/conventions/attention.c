@@ -29,7 +29,12 @@ struct attention_form {
     uint8_t offsets; // Where each packed sequence of queries begins.
     uint8_t longest; // The longest sequence of queries; the next is that of keys.
     uint8_t density; // The share of pairs that a mask keeps, as the plugin found it.
+    // These two have a bit for each position.
+    uint32_t lengths;   // Integer tensors that say how much of each sequence or cache is used.
+    uint32_t uncounted; // Arguments that, if set, change the work in a way that has no formula.
 };
+
+#define AT(position) (UINT32_C(1) << (position))
 
 #define SDPA "_scaled_dot_product_"
 
@@ -68,9 +73,25 @@ static const struct attention_form forms[] = {
     {"flash_attn", "_flash_attn_backward", LENGTH_FIRST, TO_LAST_KEY, true, 1, .causal = 11,
      .window = 12},
     {"flash_attn", "_flash_attn_varlen_forward", LENGTH_FIRST, TO_LAST_KEY, .causal = 9,
-     .window = 10, .offsets = 3, .longest = 5},
+     .window = 10, .offsets = 3, .longest = 5, .lengths = AT(16) | AT(17)},
     {"flash_attn", "_flash_attn_varlen_backward", LENGTH_FIRST, TO_LAST_KEY, true, 1, .causal = 15,
      .window = 16, .offsets = 9, .longest = 11},
+    // Uncounted are new keys for a cache, a second query for the values, and chunks.
+    {"flash_attn_3", "fwd _flash_attn_forward", LENGTH_FIRST, TO_LAST_KEY, .causal = 24,
+     .window = 25, .offsets = 7, .longest = 12,
+     .lengths = AT(10) | AT(11) | AT(14) | AT(15) | AT(16), .uncounted = AT(3) | AT(5) | AT(27)},
+    {"flash_attn_3", "bwd", LENGTH_FIRST, TO_LAST_KEY, true, 1, .causal = 16, .window = 17,
+     .offsets = 9, .longest = 13, .lengths = AT(11) | AT(12)},
+    {"flash_attn_3", "_flash_attn_backward", LENGTH_FIRST, TO_LAST_KEY, true, 1, .causal = 16,
+     .window = 17, .offsets = 6, .longest = 10, .lengths = AT(8) | AT(9)},
+    // aiter's releases differ in the arguments after the window, so the lengths' position varies.
+    {"aiter", "mha_fwd fmha_v3_fwd", LENGTH_FIRST, TO_LAST_KEY, .causal = 5, .window = 6,
+     .lengths = AT(10) | AT(11) | AT(12)},
+    {"aiter", "mha_bwd fmha_v3_bwd", LENGTH_FIRST, TO_LAST_KEY, true, 1, .causal = 8, .window = 9},
+    {"aiter", "mha_varlen_fwd fmha_v3_varlen_fwd", LENGTH_FIRST, TO_LAST_KEY, .causal = 12,
+     .window = 13, .offsets = 3, .longest = 5},
+    {"aiter", "mha_varlen_bwd fmha_v3_varlen_bwd", LENGTH_FIRST, TO_LAST_KEY, true, 1, .causal = 13,
+     .window = 14, .offsets = 6, .longest = 8},
     // These have no schema, so the plugin lists the query, the key, the value and the density.
     {"", "flex_attention", HEADS_FIRST, .density = 3},
     {"", "flex_attention_backward", HEADS_FIRST, TO_FIRST_KEY, true, .density = 3},
@@ -194,6 +215,22 @@ static struct attention_form adapt_to_overload(struct attention_form form, const
     return form;
 }
 
+static bool has_lengths(const struct attention_form *form, const struct call *call)
+{
+    for (size_t i = 0; i < MOST_OPERANDS; i++)
+        if (form->lengths & AT(i) && call->operands[i].rank && !call->operands[i].precision)
+            return true;
+    return false;
+}
+
+static bool is_uncounted(const struct attention_form *form, const struct call *call)
+{
+    for (size_t i = 0; i < MOST_OPERANDS; i++)
+        if (form->uncounted & AT(i) && (call->operands[i].rank || value_at(call, i, 0, 0) > 0))
+            return true;
+    return false;
+}
+
 /* Keys and values may have fewer heads than the queries. The backward pass has five products where
  * the forward pass has two, since it makes the scores again. */
 struct workload attention_workload(const struct attention_form *given, const struct call *call)
@@ -204,6 +241,9 @@ struct workload attention_workload(const struct attention_form *given, const str
         (form.causal && !call->operands[form.causal].value_count))
         return (struct workload){0};
     bool is_packed = form.offsets && call->operands[form.offsets].rank == 1;
+    // With no longest sequence to go by, a cache's size says nothing of how much of it is read.
+    if (is_uncounted(&form, call) || (!is_packed && has_lengths(&form, call)))
+        return (struct workload){0};
     struct extent extent = is_packed ? packed_extent(&form, call) : dense_extent(&form, call);
     if (!(extent.pairs > 0))
         return (struct workload){0};
@@ -216,6 +256,6 @@ struct workload attention_workload(const struct attention_form *given, const str
                    extent.queries * extent.heads * from_end(value, 1) * query->item_bytes;
     struct workload workload = workload_of_counts(2 * extent.heads * extent.pairs * widths,
                                                   form.is_backward ? 2 * bytes : bytes, query);
-    workload.is_estimated = workload.bytes && extent.is_estimated;
+    workload.is_estimated = workload.bytes && (extent.is_estimated || has_lengths(&form, call));
     return workload;
 }

@@ -6,7 +6,7 @@
 #include "model/workload.h"
 
 enum {
-    MOST_OPERANDS = 24,
+    MOST_OPERANDS = 28, // As many as matter of the longest list, which is flash-attn 3's.
     MOST_DIMS = 8,
 };
 
