@@ -1,5 +1,4 @@
-"""The operators of flash-attn and aiter. Each call is made by its arguments' names, which are listed
-in the order of the package's source."""
+"""The operators of flash-attn and aiter, with their arguments in the order of their source."""
 
 import pytest
 

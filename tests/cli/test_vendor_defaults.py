@@ -30,12 +30,16 @@ def test_the_processes_of_a_merged_rocpd_keep_their_own_ids():
     assert columns(rows(path), "kernel", "annotation")[-1] == ("other", "")
 
 
-def test_a_newer_rocpd_says_what_to_record():
+@pytest.mark.parametrize(
+    ("name", "old", "new"),
+    [("region", "start", "start_id"), ("kernel_dispatch", "agent_id", "track_id")],
+)
+def test_a_newer_rocpd_says_what_to_record(name, old, new):
     database = sqlite3.connect(rocpd(*RUN))
-    database.execute("ALTER TABLE rocpd_region_0197_c0de RENAME start TO start_id")
+    database.execute(f"ALTER TABLE rocpd_{name}_0197_c0de RENAME {old} TO {new}")
     database.close()
     said = kblame("report", "9_results.db", status=1).stderr
-    assert "no column start" in said and "--output-format json" in said
+    assert f"no column {old}" in said and "--output-format json" in said
 
 
 @pytest.mark.parametrize("page_bytes", [512, 4096, 65536])
