@@ -197,8 +197,10 @@ static void collect_graph(struct collector *collector, const struct attribution 
         struct wall_slice slice = {
             .name = label->name, .blame = label->blame, .activity = label->activity};
         uint32_t key = slice_values(collector, attribution, &slice).key;
-        ARRAY_PUSH(copy.labels,
-                   (struct step_label){.bytes = label->bytes, .group = label->group, .key = key});
+        ARRAY_PUSH(copy.labels, (struct step_label){.bytes = label->bytes,
+                                                    .group = label->group,
+                                                    .key = key,
+                                                    .route = label->route});
     }
     ARRAY_PUSH(collector->summary->graphs, copy);
 }

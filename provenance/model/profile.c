@@ -28,6 +28,7 @@ void profile_deinit(struct profile *profile)
     table_deinit(&profile->collective_of);
     free(profile->allocator_states.items);
     free(profile->devices.items);
+    free(profile->sync_notes.items);
     free(profile->process_ranges.items);
     table_deinit(&profile->names);
     table_deinit(&profile->labels);

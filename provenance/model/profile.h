@@ -175,7 +175,24 @@ struct listed_step {
 struct collective_note {
     int64_t bytes; // Of its message; 0 if unknown.
     text_id group; // The name of its process group; 0 if unknown.
+    uint32_t event;
+    uint32_t route; // See model/route.h.
     bool is_point_to_point;
+    bool is_message; // It is of one send or one receive, and not of a batch.
+};
+
+enum sync_kind {
+    SYNC_STREAM_FOR_EVENT, // The stream that waits is the note's track.
+    SYNC_HOST_FOR_EVENT,
+    SYNC_HOST_FOR_STREAM, // The stream is the note's track.
+};
+
+/* What the profiler noted of one synchronization. Its event has the correlation of the call. */
+struct sync_note {
+    uint64_t record; // The correlation of the call that recorded the CUDA event.
+    text_id stream;  // Where that was recorded; 0 if unknown.
+    uint32_t event;
+    enum sync_kind kind;
 };
 
 struct profile {
@@ -197,7 +214,8 @@ struct profile {
     uint64_t fingerprint; // See model/fingerprint.h.
     struct timing timing;
     ARRAY(struct listed_device) devices;
-    bool marks_counts;          // It has events named COUNT_MARKER, which are of no category.
+    bool marks_counts; // It has events named COUNT_MARKER, which are of no category.
+    ARRAY(struct sync_note) sync_notes;
     index_array process_ranges; // The annotations that cover all threads of their process.
     const char *step_range;     // The name of the range that begins each step, or NULL.
 

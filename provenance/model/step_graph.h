@@ -56,11 +56,12 @@ struct step_node {
 
 /* What the nodes with one name and one blame share. Interned: no field may leave padding. */
 struct step_label {
-    int64_t bytes;            // Of a collective's message; 0 if unknown.
-    uint32_t group;           // The text that names a collective's process group; 0 if unknown.
-    uint32_t key;             // In a summary, an index into its keys. The next three are then 0.
-    uint32_t name, blame;     // A text and a blame. The host's own work has no name.
-    uint32_t activity, spare; // An enum activity.
+    int64_t bytes;        // Of a collective's message; 0 if unknown.
+    uint32_t group;       // The text that names a collective's process group; 0 if unknown.
+    uint32_t key;         // In a summary, an index into its keys. The next three are then 0.
+    uint32_t name, blame; // A text and a blame. The host's own work has no name.
+    uint32_t activity;    // An enum activity.
+    uint32_t route;       // Of a send or a receive: see model/route.h.
 };
 
 /* How much a profiler slowed the host, as far as kblame could not take that out. Summaries store

@@ -267,6 +267,8 @@ static void add_rank(struct translator *translator, const struct step_graph *sto
         struct step_label label = stored->labels.items[node.label];
         if (node.flags & NODE_COLLECTIVE)
             ARRAY_PUSH(rank.message_bytes, label.bytes);
+        else if (label.route && node.kind == NODE_WORK)
+            ARRAY_PUSH(rank.messages, (struct message){label.bytes, moved_to[i], label.route});
         uint64_t key = pair_key(node.label, (uint32_t)node.flags << NODE_KIND_BITS | node.kind);
         node.label = table_get(&labels, key);
         if (node.label == NONE) {

@@ -1,5 +1,7 @@
 #include "predict/collectives.h"
 
+#include "predict/messages.h"
+
 /* Interned: no field may leave padding. */
 struct step_key {
     uint32_t window; // Tells apart the profiles of one rank. A process with no rank has its own.
@@ -144,6 +146,7 @@ void join_collectives(struct job_graph *graph)
     }
     ARRAY_EACH(collective, graph->collectives)
         collective->waited_ns -= (double)collective->transfer_ns * collective->member_count;
+    join_messages(graph, windows);
     graph->peer_count = (uint32_t)joiner.steps.entries.count;
     pool_deinit(&joiner.steps);
     pool_deinit(&joiner.calls);
@@ -203,12 +206,13 @@ collective_row_array collective_rows(const struct job_graph *graph)
     SCOPED_TABLE(last_counts);
     ARRAY_EACH(collective, graph->collectives) {
         const struct job_label *label = job_label(graph, collective->label);
-        uint32_t key[] = {label->place, label->name, label->group};
+        uint32_t group = collective->link ? collective->link : label->group;
+        uint32_t key[] = {label->place, label->name, group};
         uint32_t index = POOL_INTERN_STRUCT(&keys, key) - 1;
         if (index >= rows.count)
             ARRAY_PUSH(rows, (struct collective_row){.place = label->place,
                                                      .name = label->name,
-                                                     .group = label->group,
+                                                     .group = group,
                                                      .last_rank = NO_RANK});
         add_to_row(&rows.items[index], index, &last_counts, collective);
     }
@@ -221,12 +225,23 @@ collective_row_array collective_rows(const struct job_graph *graph)
     return rows;
 }
 
-struct collective_row collective_total(const struct job_graph *graph)
+static struct collective_row total_of(const struct job_graph *graph, bool of_messages)
 {
     struct collective_row total = {.place = NONE, .last_rank = NO_RANK};
     SCOPED_TABLE(last_counts);
     ARRAY_EACH(collective, graph->collectives)
-        add_to_row(&total, 0, &last_counts, collective);
+        if ((collective->link != 0) == of_messages)
+            add_to_row(&total, 0, &last_counts, collective);
     divide_row(&total, fmax(graph->steps, 1));
     return total;
+}
+
+struct collective_row collective_total(const struct job_graph *graph)
+{
+    return total_of(graph, false);
+}
+
+struct collective_row message_total(const struct job_graph *graph)
+{
+    return total_of(graph, true);
 }

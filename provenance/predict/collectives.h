@@ -23,7 +23,9 @@ typedef ARRAY(struct collective_row) collective_row_array;
 
 /* The costliest first. The caller frees `items`. */
 collective_row_array collective_rows(const struct job_graph *graph);
-/* The sums of all the rows. It has no place, name or group. */
+/* The sums of the collectives' rows, and of the sends' and receives'. Neither has a place, a name
+ * or a group. */
 struct collective_row collective_total(const struct job_graph *graph);
+struct collective_row message_total(const struct job_graph *graph);
 
 #endif

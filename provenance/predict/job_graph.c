@@ -15,6 +15,7 @@ void job_graph_deinit(struct job_graph *graph)
     ARRAY_EACH(rank, graph->ranks) {
         free(rank->nodes.items);
         free(rank->message_bytes.items);
+        free(rank->messages.items);
         free(rank->step_starts.items);
         free(rank->peers.items);
     }

@@ -64,21 +64,29 @@ struct label_totals {
     double most_ns; // Per step, in the process that has the most.
 };
 
+/* A send and receive kernel whose route is known. */
+struct message {
+    int64_t bytes;
+    uint32_t node, route;
+};
+
 /* One process's part of the graph. Its nodes' labels are the job's. */
 struct rank_graph {
-    ARRAY(struct step_node) nodes; // In a collective's node, `after` indexes `collectives`.
-    ARRAY(int64_t) message_bytes;  // One for each collective's node, in order.
-    index_array step_starts;       // The nodes that begin the steps which count.
+    ARRAY(struct step_node) nodes;  // In a collective's node, `after` indexes `collectives`.
+    ARRAY(int64_t) message_bytes;   // One for each collective's node, in order.
+    ARRAY(struct message) messages; // In order.
+    index_array step_starts;        // The nodes that begin the steps which count.
     /* For each of those, a number that it shares with the same step of the ranks that run the same
      * collectives: those of its pipeline stage. */
     index_array peers;
     uint32_t stream_count, queue_depth;
+    uint32_t pipeline; // Ranks that exchange messages share it. It is at most the number of ranks.
     int rank;
     int64_t start_ns;
     uint64_t fingerprint;
 };
 
-/* One call of a collective, on all the ranks whose profiles have it. */
+/* One call of a collective, on all the ranks whose profiles have it, or a send with its receive. */
 struct collective {
     /* The least duration among the ranks. The rest is waiting for the rank that joins last. */
     int64_t transfer_ns;
@@ -86,6 +94,9 @@ struct collective {
     double waited_ns; // By all the ranks together.
     uint32_t label, member_count;
     int last_rank;
+    // Of a send with its receive:
+    uint32_t link; // A text that names the group and the two ranks. It is 0 for a true collective.
+    int free_sender; // The sender if it may have returned before the receive began, or NO_RANK.
 };
 
 /* All zeros is empty. */

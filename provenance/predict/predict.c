@@ -27,6 +27,7 @@ struct runner {
     size_t next, step, queue_slot;
     uint32_t round; // 0 for the warm-up, and then 1.
     double now_ns, issued_ns, all_end_ns, round_start_ns;
+    double joined_ns; // When it reached the collective that it waits at.
     struct runner *next_waiting;
 };
 
@@ -42,7 +43,7 @@ struct simulation {
     double *factors; // Per label.
     bool *is_levelled;
     double *levelled_ns; // Per label: what evening out the ranks takes off its total.
-    bool uses_graphs, starts_on_time, prefetches;
+    bool uses_graphs, starts_on_time, prefetches, frees_stages;
     struct runner *runners;
     struct meeting *meetings;
     index_array ready; // Runners that can go on.
@@ -93,13 +94,23 @@ static void end_work(struct runner *runner, size_t index, double start_ns, doubl
 static void release(struct simulation *simulation, uint32_t index)
 {
     struct meeting *meeting = &simulation->meetings[index];
-    double transfer_ns = (double)simulation->graph->collectives.items[index].transfer_ns;
+    const struct collective *collective = &simulation->graph->collectives.items[index];
     uint32_t rounds_done = meeting->rounds_done;
     for (struct runner *runner = meeting->waiting; runner; runner = runner->next_waiting) {
         rounds_done = MAXIMUM(rounds_done, runner->round + 1);
-        double factor = simulation->factors[runner->graph->nodes.items[runner->next].label];
-        end_work(runner, runner->next++, meeting->latest_ns,
-                 meeting->latest_ns + factor * transfer_ns);
+        const struct step_node *node = &runner->graph->nodes.items[runner->next];
+        double factor = simulation->factors[node->label], start_ns = meeting->latest_ns;
+        double end_ns = start_ns + factor * (double)collective->transfer_ns;
+        if (collective->link && !simulation->frees_stages) {
+            // A kernel that is alone takes as long as it did, and a free sender no longer.
+            double recorded_ns = runner->joined_ns + factor * (double)node->duration_ns;
+            if (meeting->arrived < 2 ||
+                (runner->graph->rank == collective->free_sender && recorded_ns < end_ns)) {
+                start_ns = runner->joined_ns;
+                end_ns = recorded_ns;
+            }
+        }
+        end_work(runner, runner->next++, start_ns, end_ns);
         ARRAY_PUSH(simulation->ready, (uint32_t)(runner - simulation->runners));
     }
     *meeting = (struct meeting){.rounds_done = rounds_done};
@@ -109,11 +120,13 @@ static void join(struct simulation *simulation, struct runner *runner, uint32_t 
                  double start_ns)
 {
     struct meeting *meeting = &simulation->meetings[index];
+    const struct collective *collective = &simulation->graph->collectives.items[index];
+    runner->joined_ns = start_ns;
     runner->next_waiting = meeting->waiting;
     meeting->waiting = runner;
     meeting->latest_ns = MAXIMUM(meeting->latest_ns, start_ns);
-    if (++meeting->arrived >= simulation->graph->collectives.items[index].member_count ||
-        runner->round < meeting->rounds_done)
+    if (++meeting->arrived >= collective->member_count || runner->round < meeting->rounds_done ||
+        (collective->link && simulation->frees_stages))
         release(simulation, index);
 }
 
@@ -199,6 +212,22 @@ static void run(struct simulation *simulation, struct runner *runner)
     } while (begin_round(runner));
 }
 
+/* A rank stops at a receive, although it really goes on launching. That can close a circle, which
+ * is opened there rather than at a collective. Returns whether any rank waited at a message. */
+static bool release_messages(struct simulation *simulation)
+{
+    const struct job_graph *graph = simulation->graph;
+    for (size_t i = 0; i < graph->ranks.count; i++) {
+        const struct runner *runner = &simulation->runners[i];
+        if (runner->next >= runner->graph->nodes.count)
+            continue;
+        uint32_t index = runner->graph->nodes.items[runner->next].after;
+        if (graph->collectives.items[index].link)
+            release(simulation, index);
+    }
+    return simulation->ready.count;
+}
+
 /* Ranks can wait for one another in a circle if their groups' collectives were launched in
  * different orders, or if a fix took one out on some ranks. Those that have arrived then go on. */
 static void run_all(struct simulation *simulation)
@@ -211,10 +240,10 @@ static void run_all(struct simulation *simulation)
             run(simulation,
                 &simulation->runners[simulation->ready.items[--simulation->ready.count]]);
         const struct runner *runner = &simulation->runners[stuck];
-        if (runner->next < runner->graph->nodes.count)
-            release(simulation, runner->graph->nodes.items[runner->next].after);
-        else
+        if (runner->next >= runner->graph->nodes.count)
             stuck++;
+        else if (!simulation->graph->ranks.items[stuck].pipeline || !release_messages(simulation))
+            release(simulation, runner->graph->nodes.items[runner->next].after);
     }
 }
 
@@ -242,6 +271,25 @@ static double runner_finish(struct runner *runner)
     free(runner->work_ends_ns);
     free(runner->queue_ns);
     return round_ns;
+}
+
+/* The sum of the ranks' rounds. Buffers are finite, so a pipeline has its slowest stage's pace. */
+static double finish_all(struct simulation *simulation)
+{
+    const struct job_graph *graph = simulation->graph;
+    SCOPED_FREE double *slowest_ns = allocate_zeroed(graph->ranks.count + 1, sizeof(*slowest_ns));
+    double sum_ns = 0;
+    for (size_t i = 0; i < graph->ranks.count; i++) {
+        uint32_t pipeline = simulation->frees_stages ? 0 : graph->ranks.items[i].pipeline;
+        double round_ns = runner_finish(&simulation->runners[i]);
+        if (pipeline)
+            slowest_ns[pipeline] = fmax(slowest_ns[pipeline], round_ns);
+        else
+            sum_ns += round_ns;
+    }
+    ARRAY_EACH(rank, graph->ranks)
+        sum_ns += slowest_ns[rank->pipeline];
+    return sum_ns;
 }
 
 static enum step_limit limit_of(const struct job_label *label)
@@ -336,6 +384,7 @@ static struct imbalance apply_fixes(struct simulation *simulation, const struct 
         bool levels = fix->kind == FIX_IMBALANCE && !imbalance.levels;
         simulation->uses_graphs |= fix->kind == FIX_CUDA_GRAPHS;
         simulation->prefetches |= fix->kind == FIX_PREFETCH;
+        simulation->frees_stages |= fix->kind == FIX_PIPELINE;
         simulation->starts_on_time |= fix->kind == FIX_LATE_START;
         if (levels)
             imbalance = imbalance_at(graph, fix->place);
@@ -383,10 +432,8 @@ struct prediction predict_step(const struct job_graph *graph, const struct fix *
                     imbalance.levels ? imbalance.levels + step : NULL);
     run_all(&simulation);
     free(simulation.ready.items);
-    struct prediction prediction = {0};
-    for (size_t i = 0; i < ranks; i++)
-        prediction.step_ns += runner_finish(&runners[i]);
-    prediction.step_ns = fmin(prediction.step_ns / graph->steps, 0x1p62);
+    struct prediction prediction = {.step_ns =
+                                        fmin(finish_all(&simulation) / graph->steps, 0x1p62)};
     if (simulation.prefetches)
         prediction.step_ns = fmax(prediction.step_ns, restore_uploads(&simulation));
     find_limit(&simulation, &prediction);

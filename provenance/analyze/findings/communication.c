@@ -67,7 +67,8 @@ void find_exposed_collectives(struct finder *finder)
     const struct job_graph *graph = &finder->evidence->graph;
     const struct report_row *row = largest_in(finder, ACTIVITY_BIT(COMMUNICATION));
     SCOPED_FREE char *part = part_here(finder, row, ACTIVITY_BIT(COMMUNICATION));
-    struct collective_row total = collective_total(graph);
+    struct collective_row total = collective_total(graph), messages = message_total(graph);
+    total = messages.transfer_ns > total.transfer_ns ? messages : total;
     SCOPED_BUFFER(detail);
     describe_collectives(graph, total, &detail);
     add_at(finder, &finder->evidence->wall, row, gain_ns,

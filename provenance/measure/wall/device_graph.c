@@ -2,7 +2,7 @@
 
 #include "measure/wall/collective_notes.h"
 #include "measure/wall/idle.h"
-#include "measure/wall/stream_history.h"
+#include "measure/wall/recorded_waits.h"
 
 enum {
     TYPICAL_LATENCY_NS = 8000, // From the start of a launch call to its work, on an idle stream.
@@ -28,6 +28,7 @@ struct builder {
     const struct process_times *process;
     struct graph_draft *draft;
     struct stream_history history;
+    struct recorded_waits recorded;
     struct collective_notes collectives;
     struct wall_context host_context; // Its wall is `host_slices`.
     struct wall host_slices;
@@ -221,14 +222,6 @@ static void add_launch(struct builder *builder, const struct host_call *call, bo
     builder->turn++;
 }
 
-static struct step_node node_after(enum node_kind kind, struct dependency dependency)
-{
-    return (struct step_node){.kind = (uint8_t)kind,
-                              .after =
-                                  dependency.is_latest ? dependency.stream : dependency.work.node,
-                              .flags = dependency.is_latest ? NODE_AFTER_STREAM : 0};
-}
-
 /* Make `stream` wait for the other streams, and return the work that ended last. A wait that
  * delayed nothing is kept if the host asked for one, since a change can make it bind. */
 static struct past_work add_stream_waits(struct builder *builder, uint32_t stream,
@@ -264,6 +257,8 @@ static uint32_t add_work(struct builder *builder, const struct host_call *call, 
     int64_t issued_ns = call->is_helpers ? call->start_ns : builder->issued_ns;
     int64_t launched_ns = issued_ns + builder->usual_latency_ns;
     struct past_work last = ended_by(&builder->history, stream, INT64_MAX).work;
+    if (stream < builder->recorded.streams.count)
+        last = pass_recorded_waits(&builder->recorded, stream, work->start_ns, last);
     bool is_first = !builder->history.streams.items[stream].count;
     int64_t late_ns = work->start_ns - MAXIMUM(launched_ns, last.end_ns + builder->usual_gap_ns);
     last = add_stream_waits(builder, stream, work, last, late_ns > TYPICAL_CALL_NS);
@@ -312,7 +307,7 @@ static void add_wait(struct builder *builder, const struct host_call *call)
     follow_host(builder, call->start_ns, call);
     struct slice name = text_get(builder->context->joined->symbols,
                                  wall_event(builder->context, call->event)->name);
-    struct dependency work = waited_for(&builder->history, call->start_ns, call->end_ns);
+    struct dependency work = host_waited_for(&builder->recorded, call);
     struct step_node node = node_after(NODE_WAIT, work);
     if (names_device_wait(name) &&
         builder->history.last_to_end.end_ns < call->end_ns + WAKE_UP_NS) {
@@ -369,7 +364,8 @@ static void add_calls(struct builder *builder, const struct host_call *calls, si
     for (size_t i = 0; i < count; i++) {
         const struct host_call *call = &calls[i];
         if (call->kind == CALL_STREAM_WAIT) {
-            builder->stream_wait_ns = call->start_ns;
+            if (!add_recorded_stream_wait(&builder->recorded, call))
+                builder->stream_wait_ns = call->start_ns;
             continue;
         }
         if (call->kind == CALL_BLOCKED) { // The launch nodes' queue stands for this time.
@@ -470,6 +466,8 @@ static void builder_init(struct builder *builder, struct device_intervals work,
     builder->host_context.wall = &builder->host_slices;
     idle_context_init(&builder->host, &builder->host_context, process->pid);
     stream_history_init(&builder->history);
+    recorded_waits_init(&builder->recorded, builder->context, process->pid, &builder->history,
+                        builder->draft);
     collective_notes_init(&builder->collectives, builder->context);
     find_usual_delays(builder, work);
     ARRAY_EACH(one, work)
@@ -482,6 +480,7 @@ static void builder_deinit(struct builder *builder)
     idle_context_deinit(&builder->host);
     wall_deinit(&builder->host_slices);
     stream_history_deinit(&builder->history);
+    recorded_waits_deinit(&builder->recorded);
     collective_notes_deinit(&builder->collectives);
     free(builder->stalls.items);
     free(builder->queue.items);

@@ -36,6 +36,14 @@ struct dependency {
     bool is_latest;  // Nothing has been launched on its stream since.
 };
 
+static inline struct step_node node_after(enum node_kind kind, struct dependency dependency)
+{
+    return (struct step_node){.kind = (uint8_t)kind,
+                              .after =
+                                  dependency.is_latest ? dependency.stream : dependency.work.node,
+                              .flags = dependency.is_latest ? NODE_AFTER_STREAM : 0};
+}
+
 void stream_history_init(struct stream_history *history);
 void stream_history_deinit(struct stream_history *history);
 

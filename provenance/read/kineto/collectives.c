@@ -1,6 +1,7 @@
 #include "read/kineto/collectives.h"
 
 #include "base/json.h"
+#include "model/route.h"
 
 #define MOST_ELEMENTS (UINT64_C(1) << 44)
 
@@ -32,6 +33,13 @@ void read_collective(const struct trace_event *event, struct profile *profile,
     struct collective_note note = {.is_point_to_point =
                                        slice_has_any(name, "send recv coalesced") &&
                                        !slice_has_any(name, "reduce gather")};
+    bool sends = slice_is(name, "\"send\"");
+    uint64_t peer; // A global rank. PyTorch gives none if the group's ranks are unevenly spaced.
+    note.event = (uint32_t)profile->events.count - 1;
+    note.is_message = sends || slice_is(name, "\"recv\"");
+    if (note.is_message &&
+        parse_unsigned(json_member(args, sends ? "Dst Rank" : "Src Rank"), &peer))
+        note.route = route_of(peer, sends, !sends);
     uint64_t in = elements(args, "In msg nelems"), out = elements(args, "Out msg nelems");
     note.bytes =
         (int64_t)(MAXIMUM(in, out) * element_bytes(json_text(json_member(args, "dtype"), scratch)));

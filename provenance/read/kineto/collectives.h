@@ -1,4 +1,4 @@
-/* Reads what PyTorch notes of a collective: its process group and the size of its message. */
+/* Reads what PyTorch notes of a collective: its process group, its bytes and its peer. */
 #ifndef KBLAME_READ_KINETO_COLLECTIVES_H
 #define KBLAME_READ_KINETO_COLLECTIVES_H
 

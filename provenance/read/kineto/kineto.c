@@ -6,6 +6,7 @@
 #include "read/kineto/given_stacks.h"
 #include "read/kineto/other_devices.h"
 #include "read/kineto/shapes_and_memory.h"
+#include "read/kineto/sync_notes.h"
 #include "read/kineto/timing.h"
 #include "read/kineto/trace_scan.h"
 
@@ -190,6 +191,8 @@ static inline void index_slice(struct indexer *indexer, const struct trace_event
         if (may_describe_collective(name))
             read_collective(source, indexer->profile, &indexer->scratch);
     }
+    if (category == CATEGORY_DEVICE_NOTE)
+        read_sync_note(source, indexer->profile);
     if (has_given_stack(source))
         read_given_stack(&indexer->stacks, source, indexer->profile);
     if (category != CATEGORY_FRAME)

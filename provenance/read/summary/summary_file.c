@@ -210,12 +210,14 @@ static void decode_graph(struct decoder *decoder, const Kblame__Summary__StepGra
     struct step_graph graph = {.stream_count = stored->stream_count,
                                .queue_depth = stored->queue_depth,
                                .tracing = (enum host_tracing)stored->tracing};
-    decoder->damaged |= stored->n_group != stored->n_work || stored->n_bytes != stored->n_work;
+    decoder->damaged |= stored->n_group != stored->n_work || stored->n_bytes != stored->n_work ||
+                        (stored->n_route && stored->n_route != stored->n_work);
     for (size_t i = 0; i < stored->n_work && !decoder->damaged; i++)
         ARRAY_PUSH(graph.labels,
                    (struct step_label){.bytes = stored->bytes[i],
                                        .group = decode_text(decoder, stored->group[i]),
-                                       .key = stored->work[i]});
+                                       .key = stored->work[i],
+                                       .route = stored->n_route ? stored->route[i] : 0});
     decoder->damaged |= !decode_nodes(stored, &graph) ||
                         !step_graph_is_consistent(&graph, decoder->summary.keys.count);
     ARRAY_PUSH(decoder->summary.graphs, graph);

@@ -42,8 +42,9 @@ static void print_why_empty(const struct job_graph *graph, const struct row_prin
     if (sends.count > 0)
         print_wrapped(printer,
                       "There are no collectives to list: all %.3f ms of communication a step are "
-                      "in send and receive kernels, as of all_to_all or a pipeline, which kblame "
-                      "cannot match across ranks. `kblame report --by kernel` lists them.",
+                      "in send and receive kernels, as of all_to_all or a pipeline. To match one, "
+                      "kblame needs both ranks' profiles, with PyTorch's notes of the peer. "
+                      "`kblame report --by kernel` lists them.",
                       sends.ns / 1e6);
     else
         print_wrapped(printer, "The steps have no collectives, and no other communication.");

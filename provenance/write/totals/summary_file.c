@@ -252,7 +252,10 @@ static void encode_graphs(struct encoder *encoder)
         stored->work = allocate(encoder, graph->labels.count, sizeof(uint32_t));
         stored->group = allocate(encoder, graph->labels.count, sizeof(uint32_t));
         stored->bytes = allocate(encoder, graph->labels.count, sizeof(int64_t));
+        stored->route = allocate(encoder, graph->labels.count, sizeof(uint32_t));
         ARRAY_EACH(label, graph->labels) {
+            stored->route[stored->n_work] = label->route;
+            stored->n_route = label->route ? graph->labels.count : stored->n_route;
             stored->work[stored->n_work++] = label->key;
             stored->group[stored->n_group++] = encode_text(encoder, label->group);
             stored->bytes[stored->n_bytes++] = label->bytes;
