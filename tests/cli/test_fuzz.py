@@ -17,6 +17,8 @@ import ncu_reports
 import small_job
 from other_files import rocpd
 from test_golden import INPUTS
+from test_pipelines import one_forward_one_backward, save
+from test_recorded_waits import TIMES, loop, through_an_idle_stream
 from test_snapshot import made_up
 from test_vendor_defaults import RUN
 from traces import FIXTURES, kblame
@@ -39,6 +41,10 @@ def golden_input(name):
     return read(INPUTS[name]()[0])
 
 
+def pipeline():
+    return save(one_forward_one_backward(4000, 7000), is_batched=True)
+
+
 def profiles():
     """A map may follow a profile, after a zero byte."""
     profile, _, map_path = small_job.job()
@@ -47,6 +53,8 @@ def profiles():
     return [
         *seeds,
         read(profile) + b"\0" + read(map_path),
+        read(loop(through_an_idle_stream, TIMES, 1).save()),
+        read(Path(pipeline(), "rank-0.json")),
         *fixtures("odd-profiles/*.json", "**/*.kboom"),
     ]
 
@@ -59,7 +67,8 @@ def maps():
 
 def summaries():
     kblame("summarize", *INPUTS["simulated-timed"](), "-o", "timed.kbsum")
-    return [read("timed.kbsum"), *fixtures("*.kbsum")]
+    kblame("summarize", pipeline(), "-o", "pipeline.kbsum")
+    return [read("timed.kbsum"), read("pipeline.kbsum"), *fixtures("*.kbsum")]
 
 
 def built(compiler, source, *flags):

@@ -171,6 +171,29 @@ def test_a_slower_stage_is_no_straggler():
     assert found["pipeline"]["gain_us"] == pytest.approx((8000 - 3000) / 2, abs=5)
 
 
+def test_replicas_of_a_pipeline_wait_for_one_another():
+    def replica(a, b):
+        return [[4000, send(b), recv(b), 300], [recv(a), 6000, send(a), 300]]
+
+    job = save(replica(0, 1) + replica(2, 3))
+    for rank in range(4):
+        path = Path(job, f"rank-{rank}.json")
+        trace = json.loads(path.read_text())
+        for event in trace["traceEvents"]:
+            if event.get("cat") == "kernel" and event["dur"] == 300:
+                event["name"] = "ncclDevKernel_AllReduce"
+                event["args"] |= {
+                    "Collective name": "allreduce",
+                    "Process Group Name": f"{rank % 2}",
+                }
+        path.write_text(json.dumps(trace))
+    step_us = 10_300 + 2 * TRANSFER_US
+    one = ["--speed-up", "stage1.py:1=2"]
+    assert predict(job, *one)["predicted_us"] == pytest.approx(step_us, rel=0.02)
+    both = predict(job, *one, "--speed-up", "stage3.py:1=2")
+    assert both["predicted_us"] == pytest.approx(step_us - 3000, rel=0.02)
+
+
 def test_summaries_keep_the_routes():
     job = save(one_forward_one_backward(4000, 7000), is_batched=True)
     summaries = [api.summarize(path) for path in sorted(Path(job).iterdir(), reverse=True)]
