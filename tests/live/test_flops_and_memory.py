@@ -66,6 +66,11 @@ def test_the_jobs_own_formulas_count_its_operators_and_triton_kernels(todays, na
     assert todays.flops(name) == todays.counted_flops(name)
 
 
+def test_attention_packages_are_counted_in_a_cuda_graph(todays):
+    name = "attention_packages_replayed"
+    assert todays.flops(name) == todays.counted_flops(name)
+
+
 def test_a_snapshot_has_the_allocators_peaks(todays):
     todays.profile("snapshot")
     path, flags = todays.folder / "snapshot.pickle", ("--metric", "memory")

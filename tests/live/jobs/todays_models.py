@@ -151,6 +151,31 @@ def own_formulas_replayed():
     return lambda: compiled(on_device(100, 64))
 
 
+def packaged_attention(name):
+    """Stands in for an attention package's operator, with its first arguments."""
+    schema = "(Tensor q, Tensor k, Tensor v, float p, float scale, bool causal, int l, int r)"
+    op = torch.library.custom_op(name, mutates_args=(), schema=f"{schema} -> Tensor")(
+        lambda q, *_: q.sin()
+    )
+    op.register_fake(lambda q, *_: torch.empty_like(q))
+    return op
+
+
+@scenario
+def attention_packages_replayed():
+    names = "flash_attn::_flash_attn_forward", "aiter::mha_fwd", "aiter::fmha_v3_fwd"
+    ops = list(map(packaged_attention, names))
+
+    @torch.compile(mode="reduce-overhead")
+    def attend(heads):
+        return [op(heads, heads, heads, 0.0, 1.0, True, -1, -1) for op in ops]
+
+    for _ in range(2):
+        attend(on_device(BATCH, LENGTH, HEADS, HEAD))
+    expect(len(ops) * 4 * BATCH * HEADS * HEAD * LENGTH * (LENGTH + 1) // 2)
+    return lambda: attend(on_device(BATCH, LENGTH, HEADS, HEAD))
+
+
 @scenario
 def flex():
     attend = torch.compile(flex_attention.flex_attention)

@@ -8,8 +8,9 @@ from typing import Any
 
 from ..private import private
 
+_ATTENTION = re.compile(r"attention|attn|\bf?mha_")
 # Matrix products, convolutions and attention.
-HEAVY = re.compile(r"mm(?:\b|_)|matmul|linear|conv(?:olution|\d|_)|attention")
+HEAVY = re.compile(rf"mm(?:\b|_)|matmul|linear|conv(?:olution|\d|_)|{_ATTENTION.pattern}")
 _FREE = re.compile(r"getitem|aten\.(_unsafe_view|full|reshape|scalar_tensor)\.default")
 
 
@@ -76,7 +77,7 @@ def is_free(node: Any) -> bool:
 def loop_operator(node: Any, *, is_reduction: bool = False) -> str:
     """Plain loops do only the chores of a product or the like, such as its bias or its layout."""
     op = operator_name(node)
-    return "pointwise" if HEAVY.search(op) and ("attention" in op or not is_reduction) else op
+    return "pointwise" if HEAVY.search(op) and (_ATTENTION.search(op) or not is_reduction) else op
 
 
 def of_kernel(scheduled_nodes: Iterable[Any]) -> dict[Any, str]:
