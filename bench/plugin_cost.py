@@ -5,7 +5,7 @@ usage: plugin_cost.py [--rounds N]      with kblame and PyTorch installed
 
 Compile time is the CPU time of whole jobs and their children, from after `import torch` to the end
 of the first training step. A job with the plugin and one without share one core at the same time,
-so that both meet the same noise. There are three states:
+so that both meet the same noise. Each round's model has one more layer. There are three states:
   cold     empty caches
   kernels  the C++ kernels are built, but Dynamo, AOTAutograd and Inductor do all their work
   warm     every cache hits, so that the plugin's share is at its largest
@@ -27,18 +27,18 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-LAYERS = 4
+LEAST_LAYERS, STEP_LAYERS = 2, 4
 STEP_PAIRS = 1500
 PROFILE_PAIRS = 60
 EXAMPLE = Path(__file__).resolve().parents[1] / "examples/transformer.py"
 
 
-def training_step() -> Callable[[], None]:
+def training_step(layers: int) -> Callable[[], None]:
     """Of a transformer so small that Python's share of a step is large."""
     import torch
 
     layer = torch.nn.TransformerEncoderLayer(64, 4, 128, dropout=0.0, batch_first=True)
-    model = torch.nn.TransformerEncoder(layer, LAYERS)
+    model = torch.nn.TransformerEncoder(layer, layers)
     compiled = torch.compile(model)
     x = torch.randn(2, 16, 64)
 
@@ -57,7 +57,7 @@ def time_compile() -> float:
     import torch  # noqa: F401
 
     start = cpu_seconds()
-    training_step()()
+    training_step(int(os.environ["LAYERS"]))()
     return cpu_seconds() - start
 
 
@@ -65,7 +65,7 @@ def time_steps() -> tuple[float, float]:
     """The median step without the plugin, and with it."""
     from torch._inductor.output_code import CompiledFxGraph
 
-    step = training_step()
+    step = training_step(STEP_LAYERS)
     step()
     hooked = CompiledFxGraph.__call__
     calls = hooked.__wrapped__, hooked
@@ -109,14 +109,15 @@ def job(task: str, cache: Path, plugin: bool, **variables: str) -> list[float]:
     return [float(word) for word in done.stdout.split()]
 
 
-def compile_pair(*caches: Path, tag: str = "") -> list[float]:
+def compile_pair(folder: Path, layers: int, tag: str = "") -> list[float]:
     """Seconds without the plugin, and with it."""
 
-    def seconds(cache: Path, plugin: bool) -> float:
-        return job("compile", cache, plugin, TORCH_COMPILE_CACHE_KEY_TAG=tag)[0]
+    def seconds(plugin: bool) -> float:
+        cache = folder / f"{layers}-{plugin}"
+        return job("compile", cache, plugin, LAYERS=str(layers), TORCH_COMPILE_CACHE_KEY_TAG=tag)[0]
 
     with ThreadPoolExecutor() as pool:
-        return list(pool.map(seconds, caches, (False, True)))
+        return list(pool.map(seconds, (False, True)))
 
 
 def show(name: str, without: float, with_plugin: float, unit: str) -> None:
@@ -128,14 +129,9 @@ def compare(folder: Path, rounds: int) -> None:
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     print(f"{'':18}{'without':>13}{'with':>13}{'change':>8}")
     shared = folder / "shared"
-    compile_pair(shared, shared)  # Also builds the precompiled header, which outlives a cache.
-    for state in ("cold", "kernels", "warm"):
-        pairs = [
-            compile_pair(folder / f"{turn}-without", folder / f"{turn}-with")
-            if state == "cold"
-            else compile_pair(shared, shared, tag=str(turn) if state == "kernels" else "")
-            for turn in range(rounds)
-        ]
+    compile_pair(folder, 1)  # Builds the precompiled header, which outlives a cache.
+    for state, tag in ("cold", ""), ("kernels", "other"), ("warm", ""):
+        pairs = [compile_pair(folder, LEAST_LAYERS + turn, tag) for turn in range(rounds)]
         without, with_plugin = map(statistics.mean, zip(*pairs, strict=True))
         show(f"compile, {state}", without, with_plugin, "s")
     without, with_plugin = job("step", shared, plugin=True)
@@ -146,7 +142,7 @@ def compare(folder: Path, rounds: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--rounds", type=int, default=3, help="pairs of jobs for each state")
+    parser.add_argument("--rounds", type=int, default=6, help="pairs of jobs for each state")
     parser.add_argument("--job", choices=("compile", "step", "lines"), help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.job == "compile":
