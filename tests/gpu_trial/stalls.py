@@ -152,7 +152,8 @@ def gains(run, alone, plan, case):
     # A recording has no stack samples, so it has the stalls without their lines.
     yield "gain of both stalls", gain({"host", "data"}), *near(stalls_us, 0.25)
     yield "gain of the hidden stall", gain({"host"}, "hidden"), 0, 0
-    yield "gain of `sync`", gain({"sync"}, "sync"), *near(min(clock["sync"], stalls_us), 0.3)
+    # A sync's gain assumes that `data` is fixed first, which leaves one stall to hide.
+    yield "gain of `sync`", gain({"sync"}, "sync"), *near(min(clock["sync"], clock["host"]), 0.3)
     others = {finding["kind"] for finding in findings} - {"host", "data", "sync", "roofline"}
     yield "gain of what was not planted", gain(others), 0, 0
     if case in ("eager-profile", "compiled-profile", "compiled-cupti"):  # The rest have no FLOPs.
