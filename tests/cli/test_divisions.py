@@ -57,6 +57,12 @@ def test_footers_say_what_was_estimated(command):
     assert "rough estimate" in kblame(command, *job(statements=())).stdout
 
 
+def test_the_page_says_what_was_estimated(report):
+    told = report(stepped("estimated")).inner_text("#notices")
+    assert re.search(r"100.0% of this time .* by an estimate", told)
+    assert not report(stepped("measured", (50, 50, 50))).inner_text("#notices")
+
+
 def test_a_table_of_whole_kernels_needs_no_such_footer():
     assert "estimate" not in kblame("report", *job(), "--by", "kernel").stdout
 

@@ -53,7 +53,7 @@ def test_the_top_says_how_much_is_attributed_and_why_not_all(report):
     assert page.locator("#matches span").all_inner_texts() == ["80.0% exact", "20.0% none"]
     (reason,) = page.locator("#reasons li").all_text_contents()
     assert reason.startswith("20.0%none") and "with_stack=True" in reason
-    assert not page.inner_text("#notices")
+    assert page.inner_text("#notices").startswith("16.0% of this time is in fused kernels")
 
 
 def test_the_margin_has_each_lines_time(report):

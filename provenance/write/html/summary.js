@@ -9,10 +9,21 @@ function reasonRows(parts, whole) {
   });
 }
 
-function notices(report, profiles) {
+const NOTABLE_SHARE = 0.01;
+
+const isEstimated = ({ call }) =>
+  !call.division?.startsWith("measured") && call.parts.some((part) => part.line !== call.parts[0].line);
+
+function notices({ report, metric, profiles, parts, whole }) {
   const texts = report.filtered ? ["Filters were given, so this is only a part of the profile."] : [];
   if (profiles.some((profile) => profile.sampled)) {
     texts.push("This recording is sampled: times and calls are estimates for the whole run.");
+  }
+  const isTime = report.metrics.find(({ name }) => name === metric).unit === "ns";
+  const estimated = isTime ? sum(parts.filter(isEstimated), (part) => part.time) : 0;
+  if (estimated > NOTABLE_SHARE * whole) {
+    const how = "divided among their lines by an estimate, which can name the wrong line";
+    texts.push(`${formatShare(estimated, whole)} of this time is in fused kernels, ${how}.`);
   }
   const cut = profiles.filter((profile) => profile.cut).map((profile) => profile.name);
   if (cut.length) texts.push(`Cut short, so later work is missing: ${listSome(cut, 4)}`);
@@ -41,7 +52,8 @@ function describeTotals(metric, profiles, parts, whole) {
   return `${about}${formatAmount(whole)} of ${clockName(profiles)} time in ${calls} of ${kernels}`;
 }
 
-function drawSummary({ report, metric, profiles, parts, whole }) {
+function drawSummary(view) {
+  const { report, metric, profiles, parts, whole } = view;
   byId("totals").textContent = describeTotals(metric, profiles, parts, whole);
 
   const attributed = sum(parts, (part) => (part.line ? part.time : 0));
@@ -59,7 +71,7 @@ function drawSummary({ report, metric, profiles, parts, whole }) {
   byId("coverage").replaceChildren(...segments);
   byId("matches").replaceChildren(...legend);
   byId("reasons").replaceChildren(...reasonRows(parts, whole));
-  byId("notices").replaceChildren(...notices(report, profiles));
+  byId("notices").replaceChildren(...notices(view));
 
   const columns = new Set(parts.map((part) => part.line && phaseColumn(part.call)));
   for (const column of PHASE_COLUMNS) {
