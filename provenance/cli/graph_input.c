@@ -3,6 +3,7 @@
 #include "cli/console.h"
 #include "cli/messages.h"
 #include "predict/collect.h"
+#include "predict/messages.h"
 #include "predict/mixed_jobs.h"
 
 static void add_summary(void *context, struct summary *summary)
@@ -18,6 +19,7 @@ void graph_input_check_jobs(const struct job_graph *graph, char *const *paths)
     struct warnings warnings = {0};
     if (paths[0] && paths[1])
         warn_of_mixed_jobs(graph, &warnings);
+    warn_of_unmatched_messages(graph, &warnings);
     print_warnings(&warnings);
 }
 

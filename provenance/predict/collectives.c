@@ -30,6 +30,21 @@ static uint32_t last_step(const struct rank_graph *rank)
     return step_number(rank, rank->step_starts.count - 1);
 }
 
+/* With one profile of each rank, all end with the last step that they share. */
+static void drop_unshared_ends(struct job_graph *graph)
+{
+    uint32_t latest_first = 0, earliest_last = UINT32_MAX;
+    ARRAY_EACH(rank, graph->ranks) {
+        if (rank->rank == NO_RANK || (rank > graph->ranks.items && rank[-1].rank == rank->rank))
+            return;
+        latest_first = MAXIMUM(latest_first, step_number(rank, 0));
+        earliest_last = MINIMUM(earliest_last, last_step(rank));
+    }
+    ARRAY_EACH(rank, graph->ranks)
+        while (latest_first <= earliest_last && last_step(rank) > earliest_last)
+            rank->nodes.count = rank->step_starts.items[--rank->step_starts.count];
+}
+
 /* Ranks are joined if they end with the same step, in the same turn among their own profiles. */
 static void number_windows(struct job_graph *graph, uint32_t *windows)
 {
@@ -134,6 +149,7 @@ void join_collectives(struct job_graph *graph)
 {
     struct joiner joiner = {.graph = graph};
     SCOPED_FREE uint32_t *windows = allocate_zeroed(graph->ranks.count, sizeof(*windows));
+    drop_unshared_ends(graph);
     number_windows(graph, windows);
     for (size_t i = 0; i < graph->ranks.count; i++) {
         struct rank_graph *rank = &graph->ranks.items[i];

@@ -106,6 +106,9 @@ struct imbalance imbalance_at(const struct job_graph *graph, uint32_t place)
     find_slowest_rank(&imbalance, excesses.items, excesses.count);
     imbalance.is_hosts = 2 * host_ns > imbalance.excess_ns;
     imbalance.outlier_part /= fmax(imbalance.excess_ns, 1);
+    // One slow rank is in one stage, so a mean over all stages would understate it.
+    double own_steps = graph->steps / fmax(graph->rank_count, 1);
+    imbalance.rank_ns = imbalance.rank_part * imbalance.excess_ns / fmax(own_steps, 1);
     imbalance.excess_ns /= fmax(graph->peer_count, 1);
     free(excesses.items);
     free(times.items);

@@ -11,13 +11,13 @@ struct levelling {
 };
 
 struct imbalance {
-    struct levelling *levels; // By rank, and then by step.
-    double excess_ns;         // Of the slowest rank over the median, per step.
-    double outlier_part;      // Of that: in steps where one rank stands far out from the rest.
-    int rank;                 // The one with the most of the excess, or NO_RANK.
-    double rank_part;
-    uint32_t slowest_count; // How many different ranks were the slowest in some step.
-    bool is_hosts;          // Most of the excess is host time, and not device work.
+    struct levelling *levels;  // By rank, and then by step.
+    double excess_ns;          // Of the slowest rank over the median, per step.
+    double outlier_part;       // Of that: in steps where one rank stands far out from the rest.
+    int rank;                  // The one with the most of the excess, or NO_RANK.
+    double rank_part, rank_ns; // Its part of the excess, and that per step of its own.
+    uint32_t slowest_count;    // How many different ranks were the slowest in some step.
+    bool is_hosts;             // Most of the excess is host time, and not device work.
 };
 
 /* Of the work at `place`, which may be ANY_PLACE. */

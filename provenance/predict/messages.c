@@ -2,6 +2,8 @@
 
 #include "model/route.h"
 
+#define NOTABLE_SHARE 0.05 // Of the step.
+
 /* Messages from the lower of two ranks to the higher, and back. */
 struct traffic {
     uint32_t up, down;
@@ -78,16 +80,19 @@ static void pair_up(struct job_graph *graph, struct end one, struct end other, u
     one.rank->pipeline = other.rank->pipeline = window + 1;
 }
 
+static bool is_unmatched(const struct job_graph *graph, const struct step_node *node)
+{
+    return node->kind == NODE_WORK && !(node->flags & NODE_COLLECTIVE) &&
+           job_label(graph, node->label)->activity == ACTIVITY_COMMUNICATION;
+}
+
 /* A kernel with no route carries messages that are not counted, so the turns would be wrong. */
 static bool has_all_routes(const struct job_graph *graph, const struct rank_graph *rank,
                            struct range nodes, size_t routed)
 {
     size_t count = 0;
-    for (uint32_t i = nodes.first; i < nodes.first + nodes.count; i++) {
-        const struct step_node *node = &rank->nodes.items[i];
-        count += node->kind == NODE_WORK && !(node->flags & NODE_COLLECTIVE) &&
-                 job_label(graph, node->label)->activity == ACTIVITY_COMMUNICATION;
-    }
+    for (uint32_t i = nodes.first; i < nodes.first + nodes.count; i++)
+        count += is_unmatched(graph, &rank->nodes.items[i]);
     return count == routed;
 }
 
@@ -115,6 +120,9 @@ static void match_step(struct matcher *matcher, struct rank_graph *rank, struct 
     }
     for (size_t i = 0; i < count; i++) {
         keys[i].total = keys[table_get(&latest, keys[i].link)].total;
+        // Each direction has an order of its own.
+        keys[i].before.up *= keys[i].own.up != 0;
+        keys[i].before.down *= keys[i].own.down != 0;
         struct end end = {rank, &messages[i]};
         uint32_t index = POOL_INTERN_STRUCT(&matcher->kernels, keys[i]) - 1;
         if (index >= matcher->first_ends.count) {
@@ -151,4 +159,26 @@ void join_messages(struct job_graph *graph, const uint32_t *windows)
     pool_deinit(&matcher.links);
     pool_deinit(&matcher.kernels);
     free(matcher.first_ends.items);
+}
+
+void warn_of_unmatched_messages(const struct job_graph *graph, struct warnings *warnings)
+{
+    double count = 0, ns = 0;
+    bool has_messages = false;
+    ARRAY_EACH(rank, graph->ranks)
+        has_messages |= rank->messages.count > 0;
+    if (!has_messages)
+        return;
+    ARRAY_EACH(rank, graph->ranks) {
+        for (size_t i = rank->step_starts.items[0]; i < rank->nodes.count; i++) {
+            bool counts = is_unmatched(graph, &rank->nodes.items[i]);
+            count += counts;
+            ns += counts ? (double)rank->nodes.items[i].duration_ns : 0;
+        }
+    }
+    if (ns > NOTABLE_SHARE * graph->step_ns * graph->steps)
+        warn(warnings,
+             "%.0f send and receive kernels have no match on another rank, so their waiting counts "
+             "as transfer, and predictions keep it; give every rank's profile of the same steps",
+             count);
 }

@@ -1,52 +1,19 @@
 #include "predict/predict.h"
 
-#include "predict/imbalance.h"
+#include "predict/backlog.h"
 
 enum {
     /* The last steps run first to fill the queues, so that the measured round starts as it ends. */
     WARM_UP_STEPS = 2,
 };
 
-#define REPLAY_GAP_NS 1000.0     // Between the kernels of a CUDA graph.
-#define USUAL_LATENCY_NS 10000.0 // From a launch call to its work.
 #define BUSY_SHARE 0.85
-
-struct stream_state {
-    double start_ns, end_ns; // Of its latest work.
-    double ready_ns;         // Its next work also waits until then.
-    double round_end_ns;     // `end_ns` when the measured round began.
-};
-
-/* One rank on its way through its nodes. The times are on a clock that all ranks share. */
-struct runner {
-    const struct rank_graph *graph;
-    struct stream_state *streams;
-    double *work_ends_ns; // Per node.
-    double *queue_ns;     // A ring with the ends of the latest launches' work.
-    const struct levelling *levels;
-    size_t next, step, queue_slot;
-    uint32_t round; // 0 for the warm-up, and then 1.
-    double now_ns, issued_ns, all_end_ns, round_start_ns;
-    double joined_ns; // When it reached the collective that it waits at.
-    struct runner *next_waiting;
-};
 
 /* The ranks that have reached a collective in the current round. */
 struct meeting {
     double latest_ns;
     uint32_t arrived, rounds_done;
     struct runner *waiting;
-};
-
-struct simulation {
-    const struct job_graph *graph;
-    double *factors; // Per label.
-    bool *is_levelled;
-    double *levelled_ns; // Per label: what evening out the ranks takes off its total.
-    bool uses_graphs, starts_on_time, prefetches, frees_stages;
-    struct runner *runners;
-    struct meeting *meetings;
-    index_array ready; // Runners that can go on.
 };
 
 static double ready_time(const struct runner *runner, const struct step_node *node)
@@ -57,37 +24,6 @@ static double ready_time(const struct runner *runner, const struct step_node *no
         return 0;
     return node->flags & NODE_AFTER_STREAM ? runner->streams[node->after].end_ns
                                            : runner->work_ends_ns[node->after];
-}
-
-static double start_of_work(const struct simulation *simulation, const struct runner *runner,
-                            const struct step_node *node)
-{
-    const struct stream_state *stream = &runner->streams[node->stream];
-    double launch_ns = node->launch_delay_ns, gap_ns = node->stream_delay_ns;
-    bool is_late = MAXIMUM(node->launch_delay_ns, node->stream_delay_ns) >= STALL_NS;
-    if (node->flags & NODE_FROM_HELPER)
-        launch_ns += runner->now_ns - runner->issued_ns;
-    else if (is_late ? simulation->starts_on_time
-                     : simulation->uses_graphs && !(node->flags & NODE_REPLAYED)) {
-        launch_ns = MINIMUM(launch_ns, USUAL_LATENCY_NS);
-        gap_ns = MINIMUM(gap_ns, REPLAY_GAP_NS);
-    }
-    double free_ns = MAXIMUM(stream->end_ns, stream->ready_ns) + gap_ns;
-    return MAXIMUM(MAXIMUM(runner->issued_ns + launch_ns, free_ns), stream->start_ns);
-}
-
-static void end_work(struct runner *runner, size_t index, double start_ns, double end_ns)
-{
-    const struct step_node *node = &runner->graph->nodes.items[index];
-    if (node->kind == NODE_HOST) {
-        runner->now_ns = end_ns;
-        return;
-    }
-    struct stream_state *stream = &runner->streams[node->stream];
-    stream->start_ns = start_ns;
-    stream->end_ns = MAXIMUM(stream->end_ns, end_ns);
-    runner->work_ends_ns[index] = runner->queue_ns[runner->queue_slot] = stream->end_ns;
-    runner->all_end_ns = MAXIMUM(runner->all_end_ns, end_ns);
 }
 
 /* The transfer begins when the last rank has joined. */
@@ -101,17 +37,13 @@ static void release(struct simulation *simulation, uint32_t index)
         const struct step_node *node = &runner->graph->nodes.items[runner->next];
         double factor = simulation->factors[node->label], start_ns = meeting->latest_ns;
         double end_ns = start_ns + factor * (double)collective->transfer_ns;
-        if (collective->link && !simulation->frees_stages) {
-            // A kernel that is alone takes as long as it did, and a free sender no longer.
-            double recorded_ns = runner->joined_ns + factor * (double)node->duration_ns;
-            if (meeting->arrived < 2 ||
-                (runner->graph->rank == collective->free_sender && recorded_ns < end_ns)) {
-                start_ns = runner->joined_ns;
-                end_ns = recorded_ns;
-            }
-        }
-        end_work(runner, runner->next++, start_ns, end_ns);
-        ARRAY_PUSH(simulation->ready, (uint32_t)(runner - simulation->runners));
+        if (node->kind == NODE_HOST)
+            runner->now_ns = end_ns;
+        else
+            end_work(runner, issue_next(runner, factor), start_ns, end_ns);
+        runner->next++;
+        runner->is_at_collective = false;
+        wake(simulation, runner);
     }
     *meeting = (struct meeting){.rounds_done = rounds_done};
 }
@@ -121,12 +53,11 @@ static void join(struct simulation *simulation, struct runner *runner, uint32_t 
 {
     struct meeting *meeting = &simulation->meetings[index];
     const struct collective *collective = &simulation->graph->collectives.items[index];
-    runner->joined_ns = start_ns;
+    runner->is_at_collective = true;
     runner->next_waiting = meeting->waiting;
     meeting->waiting = runner;
     meeting->latest_ns = MAXIMUM(meeting->latest_ns, start_ns);
-    if (++meeting->arrived >= collective->member_count || runner->round < meeting->rounds_done ||
-        (collective->link && simulation->frees_stages))
+    if (++meeting->arrived >= collective->member_count || runner->round < meeting->rounds_done)
         release(simulation, index);
 }
 
@@ -159,12 +90,7 @@ static void run_node(const struct simulation *simulation, struct runner *runner,
         stream->ready_ns = MAXIMUM(stream->ready_ns, ready_time(runner, node));
         break;
     default:
-        if (factor > 0) {
-            double start_ns = start_of_work(simulation, runner, node);
-            end_work(runner, runner->next, start_ns, start_ns + duration_ns);
-        } else {
-            runner->work_ends_ns[runner->next] = stream->end_ns;
-        }
+        run_work(simulation, runner, issue_next(runner, factor));
     }
 }
 
@@ -182,10 +108,14 @@ static bool begin_round(struct runner *runner)
     return true;
 }
 
-/* Runs until the rank has ended, or has reached a collective. */
+/* Runs until the rank has ended, or has to wait for another. */
 static void run(struct simulation *simulation, struct runner *runner)
 {
     const struct step_node *nodes = runner->graph->nodes.items;
+    if (runner->backlog)
+        backlog_run(simulation, runner);
+    if (runner->is_at_collective)
+        return;
     do {
         for (size_t count = runner->graph->nodes.count; runner->next < count; runner->next++) {
             const struct step_node *node = &nodes[runner->next];
@@ -194,6 +124,8 @@ static void run(struct simulation *simulation, struct runner *runner)
                 runner->now_ns += factor * (double)node->duration_ns;
                 continue;
             }
+            if (runner->backlog && backlog_blocks(simulation, runner))
+                return;
             if (runner->levels && simulation->is_levelled[node->label]) {
                 struct levelling level = runner->levels[runner->step - 1];
                 double kept = node->kind == NODE_WORK ? level.work : level.host;
@@ -201,31 +133,18 @@ static void run(struct simulation *simulation, struct runner *runner)
                     simulation->levelled_ns[node->label] += (1 - kept) * (double)node->duration_ns;
                 factor *= kept;
             }
+            if (runner->backlog && backlog_take(simulation, runner, factor))
+                continue;
             if (node->flags & NODE_COLLECTIVE && factor > 0) {
                 join(simulation, runner, node->after,
-                     node->kind == NODE_WORK ? start_of_work(simulation, runner, node)
-                                             : runner->now_ns);
+                     node->kind == NODE_WORK
+                         ? start_of_work(simulation, runner, issue_next(runner, factor))
+                         : runner->now_ns);
                 return;
             }
             run_node(simulation, runner, node, factor);
         }
-    } while (begin_round(runner));
-}
-
-/* A rank stops at a receive, although it really goes on launching. That can close a circle, which
- * is opened there rather than at a collective. Returns whether any rank waited at a message. */
-static bool release_messages(struct simulation *simulation)
-{
-    const struct job_graph *graph = simulation->graph;
-    for (size_t i = 0; i < graph->ranks.count; i++) {
-        const struct runner *runner = &simulation->runners[i];
-        if (runner->next >= runner->graph->nodes.count)
-            continue;
-        uint32_t index = runner->graph->nodes.items[runner->next].after;
-        if (graph->collectives.items[index].link)
-            release(simulation, index);
-    }
-    return simulation->ready.count;
+    } while ((!runner->backlog || backlog_is_empty(runner)) && begin_round(runner));
 }
 
 /* Ranks can wait for one another in a circle if their groups' collectives were launched in
@@ -240,10 +159,13 @@ static void run_all(struct simulation *simulation)
             run(simulation,
                 &simulation->runners[simulation->ready.items[--simulation->ready.count]]);
         const struct runner *runner = &simulation->runners[stuck];
-        if (runner->next >= runner->graph->nodes.count)
-            stuck++;
-        else if (!simulation->graph->ranks.items[stuck].pipeline || !release_messages(simulation))
+        bool waits = runner->is_at_collective || (runner->backlog && !backlog_is_empty(runner));
+        if (waits && runner->backlog && release_messages(simulation))
+            continue;
+        if (runner->is_at_collective)
             release(simulation, runner->graph->nodes.items[runner->next].after);
+        else
+            stuck++;
     }
 }
 
@@ -370,6 +292,10 @@ static void find_limit(const struct simulation *simulation, struct prediction *p
     bool is_bound = prediction->busy_ns[busiest] >= BUSY_SHARE * prediction->step_ns;
     prediction->limit = is_bound ? busiest : LIMIT_TURNS;
     find_busiest_place(graph, own_ns, busiest, prediction);
+    // Streams that run side by side add up to more than the step.
+    for (enum step_limit limit = 0; limit < LIMIT_TURNS; limit++)
+        prediction->busy_ns[limit] = fmin(prediction->busy_ns[limit], prediction->step_ns);
+    prediction->place_ns = fmin(prediction->place_ns, prediction->step_ns);
 }
 
 /* Of several fixes for imbalance, the first counts. */
@@ -430,7 +356,9 @@ struct prediction predict_step(const struct job_graph *graph, const struct fix *
     for (size_t i = 0, step = 0; i < ranks; step += graph->ranks.items[i++].step_starts.count)
         runner_init(&runners[i], &graph->ranks.items[i],
                     imbalance.levels ? imbalance.levels + step : NULL);
+    backlogs_init(&simulation);
     run_all(&simulation);
+    backlogs_deinit(&simulation);
     free(simulation.ready.items);
     struct prediction prediction = {.step_ns =
                                         fmin(finish_all(&simulation) / graph->steps, 0x1p62)};

@@ -4,6 +4,7 @@ import pytest
 
 from test_predict import critical
 from timelines import looping, predict
+from traces import kblame
 
 MAIN, SIDE, OTHER = 7, 8, 9
 
@@ -154,3 +155,13 @@ def test_a_note_that_cannot_be_true_gives_way_to_the_times(wrong):
     true_us = step_us(program, TIMES | {"a": 8000})
     answer = predict(path, "--speed-up", "a.py:1=0.5")
     assert answer["predicted_us"] == pytest.approx(true_us, rel=0.01)
+
+
+def test_kernels_that_run_side_by_side_take_no_more_than_the_step():
+    def step(job):
+        job.run("a.py:1", 9000)
+        job.run("a.py:1", 9000, stream=SIDE)
+        job.wait("cudaDeviceSynchronize")
+
+    told = " ".join(kblame("predict", looping(step).save("job.json")).stdout.split())
+    assert "The limit would be the GPU's kernels: 9.0 ms" in told

@@ -59,7 +59,7 @@ static char *describe_slowest(const struct imbalance *imbalance, bool is_fixed, 
     const char *side = imbalance->is_hosts ? "host" : "device";
     if (is_fixed || imbalance->slowest_count == 1)
         return format_text("Rank %d takes %.3f ms longer than the others %s, on its %s.",
-                           imbalance->rank, ms(imbalance->excess_ns), where, side);
+                           imbalance->rank, ms(imbalance->rank_ns), where, side);
     return format_text("The slowest rank changes from step to step: %u take turns, and rank %d has "
                        "%.0f%% of the delay. In each step it takes %.3f ms longer than the others "
                        "%s, on its %s.",
@@ -114,15 +114,16 @@ void add_uneven_ranks(struct finder *finder)
             is_spread                      ? "over many lines, and most of all here"
             : slice_is(name, UNATTRIBUTED) ? "in code that the profile does not show"
                                            : "here");
+        SCOPED_FREE char *last = format_text("; rank %d joins last in %.0f%% of them",
+                                             total.last_rank, 100 * total.last_share);
         add_at_place(
             finder, place, gain_ns,
             (struct finding){
                 .fix = fix,
                 .evidence = format_text("The ranks wait %.3f ms a step at collectives whose "
-                                        "transfers take %.3f ms; rank %d joins last in %.0f%% of "
-                                        "them. %s",
-                                        ms(total.waited_ns), ms(total.transfer_ns), total.last_rank,
-                                        100 * total.last_share, slowest),
+                                        "transfers take %.3f ms%s. %s",
+                                        ms(total.waited_ns), ms(total.transfer_ns),
+                                        total.last_rank == imbalance.rank ? last : "", slowest),
                 .advice = advice_for(&imbalance, is_fixed, is_spread),
                 .assumption = format_text("no rank takes longer %sthan the median of its pipeline "
                                           "stage",

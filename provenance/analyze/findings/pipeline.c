@@ -5,19 +5,90 @@
 /* These also make other stages wait, and have findings of their own. */
 #define CAUSES (KIND_BIT(DATA) | KIND_BIT(HOST) | KIND_BIT(STRAGGLER) | KIND_BIT(IMBALANCE))
 
+#define UNEVEN_RATIO 1.1 // Of the busiest rank's work to the mean.
+
+static uint32_t largest_place(const struct job_graph *graph, const double *ns)
+{
+    uint32_t largest = 0;
+    for (uint32_t i = 1; i < graph->places.count; i++)
+        if (ns[i] > ns[largest] ||
+            (ns[i] == ns[largest] &&
+             strverscmp(job_place_name(graph, i).data, job_place_name(graph, largest).data) < 0))
+            largest = i;
+    return largest;
+}
+
 static uint32_t place_of_longest_waits(const struct job_graph *graph)
 {
     SCOPED_FREE double *waited_ns = allocate_zeroed(graph->places.count, sizeof(*waited_ns));
     ARRAY_EACH(collective, graph->collectives)
         if (collective->link)
             waited_ns[job_label(graph, collective->label)->place] += collective->waited_ns;
-    uint32_t longest = 0;
-    for (uint32_t i = 1; i < graph->places.count; i++)
-        if (waited_ns[i] > waited_ns[longest] ||
-            (waited_ns[i] == waited_ns[longest] &&
-             strverscmp(job_place_name(graph, i).data, job_place_name(graph, longest).data) < 0))
-            longest = i;
-    return longest;
+    return largest_place(graph, waited_ns);
+}
+
+/* The kernels' time per step of the pipeline's ranks. */
+struct loads {
+    const struct rank_graph *busiest;
+    double most_ns, mean_ns;
+};
+
+/* Per step. Each place's whole time is also added to `of_place_ns`, unless that is NULL. */
+static double compute_ns(const struct job_graph *graph, const struct rank_graph *rank,
+                         double *of_place_ns, double weight)
+{
+    double ns = 0, steps = (double)rank->step_starts.count;
+    for (size_t i = rank->step_starts.items[0]; i < rank->nodes.count; i++) {
+        const struct step_node *node = &rank->nodes.items[i];
+        const struct job_label *label = job_label(graph, node->label);
+        if (node->kind != NODE_WORK || label->activity != ACTIVITY_COMPUTE)
+            continue;
+        ns += (double)node->duration_ns;
+        if (of_place_ns)
+            of_place_ns[label->place] += weight * (double)node->duration_ns;
+    }
+    return ns / steps;
+}
+
+static struct loads loads_of(const struct job_graph *graph)
+{
+    struct loads loads = {0};
+    double count = 0;
+    ARRAY_EACH(rank, graph->ranks) {
+        if (!rank->pipeline)
+            continue;
+        double ns = compute_ns(graph, rank, NULL, 0);
+        loads.mean_ns += (ns - loads.mean_ns) / ++count;
+        if (ns > loads.most_ns)
+            loads = (struct loads){rank, ns, loads.mean_ns};
+    }
+    return loads;
+}
+
+/* Where the busiest rank has the most time beyond the mean of its pipeline. */
+static uint32_t place_of_extra_work(const struct job_graph *graph, const struct rank_graph *busiest)
+{
+    SCOPED_FREE double *extra_ns = allocate_zeroed(graph->places.count, sizeof(*extra_ns));
+    double count = 0;
+    ARRAY_EACH(rank, graph->ranks) {
+        if (rank->pipeline == busiest->pipeline) {
+            compute_ns(graph, rank, extra_ns, -1);
+            count++;
+        }
+    }
+    compute_ns(graph, busiest, extra_ns, count);
+    return largest_place(graph, extra_ns);
+}
+
+static const char *advice_for(bool is_uneven, bool is_even)
+{
+    if (is_uneven)
+        return "Move layers from that rank's stage to the others. Then use more microbatches, or "
+               "an "
+               "interleaved schedule.";
+    return is_even ? "Use more microbatches, or an interleaved schedule."
+                   : "Give the stages equal work, and use more microbatches or an interleaved "
+                     "schedule. `kblame collectives` shows which rank waits for which.";
 }
 
 void find_pipeline_bubble(struct finder *finder)
@@ -30,15 +101,29 @@ void find_pipeline_bubble(struct finder *finder)
     if (!reaches_threshold(finder, gain_ns))
         return;
     SCOPED_FREE char *condition = condition_text(finder, CAUSES);
+    struct loads loads = loads_of(finder->graph);
+    // A straggler's work is not its stage's, and a missing rank may have the most.
+    bool is_known = !has_finding(finder, KIND_BIT(STRAGGLER) | KIND_BIT(IMBALANCE));
+    bool is_uneven = is_known && loads.most_ns > UNEVEN_RATIO * loads.mean_ns;
+    bool is_even = is_known && !is_uneven && finder->graph->rank_count >= finder->graph->world_size;
+    SCOPED_FREE char *busiest =
+        is_uneven ? format_text(" Rank %d has the most work: %.3f ms of kernels a step, against a "
+                                "mean of %.3f ms. The largest part of the difference is here.",
+                                loads.busiest->rank, ms(loads.most_ns), ms(loads.mean_ns))
+                  : format_text("%s", is_even ? " The stages have about equal work." : "");
+    // A rank's sends and receives wait side by side, and beside its compute.
+    double waited_ns = fmin(total.waited_ns, total_in(finder, ACTIVITY_BIT(COMMUNICATION)));
     add_at_place(
-        finder, place_of_longest_waits(finder->graph), gain_ns,
+        finder,
+        is_uneven ? place_of_extra_work(finder->graph, loads.busiest)
+                  : place_of_longest_waits(finder->graph),
+        gain_ns,
         (struct finding){
             .fix = fix,
             .evidence = format_text("Each pipeline stage waits %.3f ms a step on average at sends "
-                                    "and receives whose transfers take %.3f ms.",
-                                    ms(total.waited_ns), ms(total.transfer_ns)),
-            .advice = "Give the stages equal work, and use more microbatches or an interleaved "
-                      "schedule. `kblame collectives` shows which rank waits for which.",
+                                    "and receives whose transfers take %.3f ms.%s",
+                                    ms(waited_ns), ms(total.transfer_ns), busiest),
+            .advice = advice_for(is_uneven, is_even),
             .assumption = format_text("%sthe stages share the work evenly and never wait, which is "
                                       "the most that any fix can do",
                                       condition)});
