@@ -18,6 +18,8 @@ SEEDS = {
     5000: ("captured", "profile@between", "loader", "; profile(steps=2)"),
     8604: ("threads=loop", "range=across", "nvtx@forward", "exception=error", "run --profile"),
     610: ("captured", "legacy@between", "loader", "run --cupti"),
+    1027: ("nvtx@before", "loader", "; profile(steps=5)"),
+    1138: ("threads=step", "loader", "; profile(steps=1)"),
 }
 
 # Writes to an object of argv[1] bytes, which it has deleted if there is an argv[2].

@@ -40,16 +40,20 @@ def test_a_fix_saves_what_was_predicted(results, kind):
     assert result["saved_us"] == pytest.approx(predicted_us(result), rel=0.2), result["findings"]
 
 
-def test_on_gloo_the_late_rank_is_named(tmp_path):
+@pytest.mark.parametrize(
+    ("script", "late_us", "collective"),
+    [("late_rank.py", 80_000, "gloo:all_reduce"), ("late_sender.py", 60_000, "gloo:wait")],
+)
+def test_on_gloo_the_late_rank_is_named(tmp_path, script, late_us, collective):
     with socket.create_server(("127.0.0.1", 0)) as unused:
         port = unused.getsockname()[1]
     torchrun = sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"
-    job = *torchrun, "--master-addr=127.0.0.1", f"--master-port={port}", JOBS / "late_rank.py"
+    job = *torchrun, "--master-addr=127.0.0.1", f"--master-port={port}", JOBS / script
     command = "kblame", "run", "--profile", "--quiet", "-o", tmp_path, "--", *job
     assert warnings(run(*command, GLOO_SOCKET_IFNAME="lo")) == []
     first = explain(tmp_path)[0]
     assert (first["kind"], tag(first["source"])) == ("straggler", "late")
     assert "ank 1" in first["evidence"]
-    assert first["gain_us"] == pytest.approx(80_000, rel=0.25)
+    assert first["gain_us"] == pytest.approx(late_us, rel=0.25)
     rows = json.loads(run("kblame", "collectives", tmp_path, "--format=json").stdout)
-    assert (rows[0]["collective"], rows[0]["last_rank"]) == ("gloo:all_reduce", 1)
+    assert (rows[0]["collective"], rows[0]["last_rank"]) == (collective, 1)

@@ -23,6 +23,7 @@ _TAIL_BYTES = 4096
 
 _has_started = False
 _open: TracedSteps | None = None  # The one whose trace Kineto is collecting.
+_abandoned: set[int | None] = set()  # The identities of profilers that are still on their threads.
 
 
 def is_open() -> bool:
@@ -165,7 +166,9 @@ class TracedSteps:
             return self._stop_for_nothing()
         profiler_state.drop(self._identity)  # Also a backward pass's copy, on whichever thread.
         self._end_kinetos_trace()
-        return is_own_thread and not open_events.is_in_backward_pass()
+        is_gone = is_own_thread and not open_events.is_in_backward_pass()
+        (_abandoned.discard if is_gone else _abandoned.add)(self._identity)
+        return is_gone
 
     def _stop_for_nothing(self) -> bool:
         if profilers.is_foreign_on() or open_events.is_in_backward_pass():
@@ -253,6 +256,8 @@ def forget_in_child() -> bool:
     opened, _open = _open, None
     if opened:
         opened.drop_in_child()
+    while _abandoned:
+        profiler_state.drop(_abandoned.pop())
     if _has_started:
         # Kineto's destructor would wait for ever for a thread that only the parent has. So the
         # child ends once its own exit handlers, which run first, are done.

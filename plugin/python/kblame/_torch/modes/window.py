@@ -47,7 +47,7 @@ class _Framework:
 
     def window_changed(self) -> None:
         steps.refresh()
-        collectives.HIDING.pause(not traced_steps.traces_host())
+        collectives.pause(not traced_steps.traces_host())
 
     def ask_profiled_thread(self, attend: Callable[[], None]) -> None:
         line_tracer.ask_marking_thread(attend)
