@@ -214,7 +214,6 @@ static bool have_jobs(const struct run *runs)
 
 static void print_step_time(const struct run *runs, const struct row_printer *out)
 {
-
     const struct step_times *old = &runs[OLD].steps, *new = &runs[NEW].steps;
     if (!old->steps.count || !new->steps.count)
         return;
@@ -228,6 +227,12 @@ static void print_step_time(const struct run *runs, const struct row_printer *ou
                   : have_jobs(runs) ? "profiled step"
                                     : "step",
                   buffer_terminate(&text));
+    const struct report_table *tables[] = {&runs[OLD].tables[0], &runs[NEW].tables[0]};
+    struct change kernels = change_in_total(tables);
+    if (tables[NEW]->metric == REPORT_TIME && change_is_real(&change) &&
+        change_size(&change) > 2 * change_size(&kernels) && fabs(change_percent(&change)) > 5)
+        print_wrapped(out,
+                      "The tables below explain little of that; `--metric wall` has the rest.");
     print_gap(out);
 }
 

@@ -448,6 +448,9 @@ def test_the_gate_follows_wall_time():
     old, new = stalled(stall=1000).save("old.json"), stalled().save("new.json")
     shown = kblame("diff", old, new, "--fail-above", 5).stdout
     assert shown.startswith("Wall time per step: 4.010 ms -> 8.010 ms, +99.8%")
+    assert "`--metric wall` has the rest" in shown
+    assert "has the rest" not in kblame("diff", old, new, "--metric", "wall").stdout
+    assert "has the rest" not in kblame("diff", old, old).stdout
     kblame("diff", old, new, "--metric", "wall", "--fail-above", 50, status=1)
     kblame("diff", new, old, "--metric", "wall", "--fail-above", 0)
     changes = table("diff", old, new, "--metric", "wall", "--by", "line")
