@@ -27,13 +27,13 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-LEAST_LAYERS, STEP_LAYERS = 2, 4
+LEAST_LAYERS = 2
 STEP_PAIRS = 1500
 PROFILE_PAIRS = 60
 EXAMPLE = Path(__file__).resolve().parents[1] / "examples/transformer.py"
 
 
-def training_step(layers: int) -> Callable[[], None]:
+def training_step(layers: int = 4) -> Callable[[], None]:
     """Of a transformer so small that Python's share of a step is large."""
     import torch
 
@@ -65,7 +65,7 @@ def time_steps() -> tuple[float, float]:
     """The median step without the plugin, and with it."""
     from torch._inductor.output_code import CompiledFxGraph
 
-    step = training_step(STEP_LAYERS)
+    step = training_step()
     step()
     hooked = CompiledFxGraph.__call__
     calls = hooked.__wrapped__, hooked

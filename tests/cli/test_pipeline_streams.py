@@ -126,3 +126,19 @@ def test_messages_with_no_match_get_a_warning(command):
     assert not kblame(command, job).stderr
     Path(job, "rank-2.json").unlink()
     assert "24 send and receive kernels have no match" in kblame(command, job).stderr
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_streams_that_wait_in_a_circle_still_give_a_time(seed):
+    """With kernels moved among the streams, the ranks' orders contradict one another."""
+    draw = random.Random(seed)
+    jobs = run([2000, 3000, 2500], microbatches=3)
+    for kernel in (event for job in jobs for event in job.events if event.get("cat") == "kernel"):
+        if draw.random() < 0.3:
+            kernel["tid"] = draw.choice([MAIN, 19, 21, 29, 31])
+        if kernel["name"] != KERNEL and draw.random() < 0.1 * (seed % 2):
+            kernel["name"] = "ncclDevKernel_AllReduce"
+    job = save(jobs)
+    for flags in [], ["--cuda-graphs"], ["--without=recv.py:1"], ["--without=stage1.py:1"]:
+        answer = predict(job, *flags)
+        assert 0 < answer["predicted_us"] < 20 * answer["step_us"]

@@ -215,7 +215,8 @@ def edit(rank, change):
 def test_messages_that_the_ranks_disagree_on_keep_their_time(wrong):
     job = save(onwards(8000, 5000))
     edit(0, lambda events: [event["args"].update(wrong) for event in events])
-    assert api.collectives(job) == []
+    with pytest.warns(UserWarning, match="have no match"):
+        assert api.collectives(job) == []
     assert "needs both ranks' profiles" in " ".join(kblame("collectives", job).stdout.split())
     assert predict(job)["predicted_us"] == pytest.approx(8000 + TRANSFER_US, rel=0.01)
 
@@ -227,7 +228,8 @@ def test_a_batch_for_two_ranks_leaves_its_steps_unmatched():
 
     job = save(one_forward_one_backward(4000, 7000), is_batched=True)
     edit(0, redirect)
-    assert api.collectives(job) == []
+    with pytest.warns(UserWarning, match="have no match"):
+        assert api.collectives(job) == []
 
 
 def test_receives_that_are_posted_early_do_not_spoil_the_step():

@@ -72,7 +72,8 @@ def _mark_wait(work: Any, *_: Any, **__: Any) -> Scope:
     if work not in _hidden:
         return None
     _hidden.discard(work)
-    return torch.autograd.profiler.record_function(_WAIT)
+    event: Scope = torch.autograd.profiler.record_function(_WAIT)
+    return event
 
 
 def pause(is_paused: bool) -> None:
