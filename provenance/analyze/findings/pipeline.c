@@ -104,7 +104,7 @@ void find_pipeline_bubble(struct finder *finder)
     struct loads loads = loads_of(finder->graph);
     // A straggler's work is not its stage's, and a missing rank may have the most.
     bool is_known = !has_finding(finder, KIND_BIT(STRAGGLER) | KIND_BIT(IMBALANCE));
-    bool is_uneven = is_known && loads.most_ns > UNEVEN_RATIO * loads.mean_ns;
+    bool is_uneven = is_known && loads.busiest && loads.most_ns > UNEVEN_RATIO * loads.mean_ns;
     bool is_even = is_known && !is_uneven && finder->graph->rank_count >= finder->graph->world_size;
     SCOPED_FREE char *busiest =
         is_uneven ? format_text(" Rank %d has the most work: %.3f ms of kernels a step, against a "
