@@ -159,8 +159,8 @@ static void run_all(struct simulation *simulation)
             run(simulation,
                 &simulation->runners[simulation->ready.items[--simulation->ready.count]]);
         const struct runner *runner = &simulation->runners[stuck];
-        bool waits = runner->is_at_collective || (runner->backlog && !backlog_is_empty(runner));
-        if (waits && runner->backlog && release_messages(simulation))
+        if (runner->backlog && (runner->is_at_collective || !backlog_is_empty(runner)) &&
+            release_messages(simulation))
             continue;
         if (runner->is_at_collective)
             release(simulation, runner->graph->nodes.items[runner->next].after);

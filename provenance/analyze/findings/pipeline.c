@@ -33,21 +33,11 @@ struct loads {
     double most_ns, mean_ns;
 };
 
-/* Per step. Each place's whole time is also added to `of_place_ns`, unless that is NULL. */
-static double compute_ns(const struct job_graph *graph, const struct rank_graph *rank,
-                         double *of_place_ns, double weight)
+static double compute_ns(const struct job_graph *graph, const struct step_node *node)
 {
-    double ns = 0, steps = (double)rank->step_starts.count;
-    for (size_t i = rank->step_starts.items[0]; i < rank->nodes.count; i++) {
-        const struct step_node *node = &rank->nodes.items[i];
-        const struct job_label *label = job_label(graph, node->label);
-        if (node->kind != NODE_WORK || label->activity != ACTIVITY_COMPUTE)
-            continue;
-        ns += (double)node->duration_ns;
-        if (of_place_ns)
-            of_place_ns[label->place] += weight * (double)node->duration_ns;
-    }
-    return ns / steps;
+    bool counts =
+        node->kind == NODE_WORK && job_label(graph, node->label)->activity == ACTIVITY_COMPUTE;
+    return counts ? (double)node->duration_ns : 0;
 }
 
 static struct loads loads_of(const struct job_graph *graph)
@@ -57,7 +47,10 @@ static struct loads loads_of(const struct job_graph *graph)
     ARRAY_EACH(rank, graph->ranks) {
         if (!rank->pipeline)
             continue;
-        double ns = compute_ns(graph, rank, NULL, 0);
+        double ns = 0;
+        for (size_t i = rank->step_starts.items[0]; i < rank->nodes.count; i++)
+            ns += compute_ns(graph, &rank->nodes.items[i]);
+        ns /= (double)rank->step_starts.count;
         loads.mean_ns += (ns - loads.mean_ns) / ++count;
         if (ns > loads.most_ns)
             loads = (struct loads){rank, ns, loads.mean_ns};
@@ -70,13 +63,17 @@ static uint32_t place_of_extra_work(const struct job_graph *graph, const struct 
 {
     SCOPED_FREE double *extra_ns = allocate_zeroed(graph->places.count, sizeof(*extra_ns));
     double count = 0;
+    ARRAY_EACH(rank, graph->ranks)
+        count += rank->pipeline == busiest->pipeline;
     ARRAY_EACH(rank, graph->ranks) {
-        if (rank->pipeline == busiest->pipeline) {
-            compute_ns(graph, rank, extra_ns, -1);
-            count++;
+        if (rank->pipeline != busiest->pipeline)
+            continue;
+        double weight = rank == busiest ? count - 1 : -1;
+        for (size_t i = rank->step_starts.items[0]; i < rank->nodes.count; i++) {
+            const struct step_node *node = &rank->nodes.items[i];
+            extra_ns[job_label(graph, node->label)->place] += weight * compute_ns(graph, node);
         }
     }
-    compute_ns(graph, busiest, extra_ns, count);
     return largest_place(graph, extra_ns);
 }
 
@@ -84,8 +81,7 @@ static const char *advice_for(bool is_uneven, bool is_even)
 {
     if (is_uneven)
         return "Move layers from that rank's stage to the others. Then use more microbatches, or "
-               "an "
-               "interleaved schedule.";
+               "an interleaved schedule.";
     return is_even ? "Use more microbatches, or an interleaved schedule."
                    : "Give the stages equal work, and use more microbatches or an interleaved "
                      "schedule. `kblame collectives` shows which rank waits for which.";
