@@ -1,5 +1,5 @@
 /* How a fused kernel's time was divided among its lines. Summaries and pages store that as the
- * words that users read, so the words are written and read back only here. */
+ * words that users read. Only this file and the page's summary.js read the words back. */
 #ifndef KBLAME_MODEL_DIVISION_H
 #define KBLAME_MODEL_DIVISION_H
 

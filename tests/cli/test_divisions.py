@@ -113,8 +113,7 @@ def test_remarks_on_the_backward_pass_say_so():
     assert "%: The backward pass computes it again." in told
 
 
-@pytest.mark.parametrize("twin_ran", [True, False])
-def test_samples_that_other_lines_share_are_called_an_average(twin_ran):
+def sampled_with_twin(twin_ran):
     profile, _, _ = sampled([[40, 3], [60, 5]])
     more = statement_fields(STATEMENTS)
     own = site(KERNEL, *origins(), code=CODE, more=more)
@@ -123,8 +122,21 @@ def test_samples_that_other_lines_share_are_called_an_average(twin_ran):
     samples = json.loads(Path("job.kbinside").read_text())
     samples["kernels"][0]["sites"] += [["id-twin", KERNEL]] * twin_ran
     Path("job.kbinside").write_text(json.dumps(samples))
+    return inputs
+
+
+@pytest.mark.parametrize("twin_ran", [True, False])
+def test_samples_that_other_lines_share_are_called_an_average(twin_ran):
+    inputs = sampled_with_twin(twin_ran)
     assert ("averaged over several" in statement_rows(*inputs)[0]["division"]) == twin_ran
     assert ("averaged over several" in kblame("report", *inputs).stdout) == twin_ran
+
+
+@pytest.mark.parametrize("twin_ran", [True, False])
+def test_the_page_calls_shared_samples_an_average(report, twin_ran):
+    told = report(*sampled_with_twin(twin_ran)).inner_text("#notices")
+    assert ("averaged over several" in told) == twin_ran
+    assert "estimate" not in told
 
 
 def test_filters_do_not_misrepresent_a_kernel():

@@ -11,8 +11,14 @@ function reasonRows(parts, whole) {
 
 const NOTABLE_SHARE = 0.01;
 
-const isEstimated = ({ call }) =>
-  !call.division?.startsWith("measured") && call.parts.some((part) => part.line !== call.parts[0].line);
+// A call's division is in the words of model/division.c.
+function doubtOfDivision({ call }) {
+  if (call.parts.every((part) => part.line === call.parts[0].line)) return "";
+  if (!call.division?.startsWith("measured")) return "an estimate, which can name the wrong line";
+  return call.division.includes("averaged")
+    ? "samples that are averaged over several places in the model, since those compile to the same code"
+    : "";
+}
 
 function notices({ report, metric, profiles, parts, whole }) {
   const texts = report.filtered ? ["Filters were given, so this is only a part of the profile."] : [];
@@ -20,10 +26,11 @@ function notices({ report, metric, profiles, parts, whole }) {
     texts.push("This recording is sampled: times and calls are estimates for the whole run.");
   }
   const isTime = report.metrics.find(({ name }) => name === metric).unit === "ns";
-  const estimated = isTime ? sum(parts.filter(isEstimated), (part) => part.time) : 0;
-  if (estimated > NOTABLE_SHARE * whole) {
-    const how = "divided among their lines by an estimate, which can name the wrong line";
-    texts.push(`${formatShare(estimated, whole)} of this time is in fused kernels, ${how}.`);
+  for (const { key, time } of isTime ? groupParts(parts, doubtOfDivision) : []) {
+    if (key && time > NOTABLE_SHARE * whole) {
+      const share = formatShare(time, whole);
+      texts.push(`${share} of this time is in fused kernels, divided among their lines by ${key}.`);
+    }
   }
   const cut = profiles.filter((profile) => profile.cut).map((profile) => profile.name);
   if (cut.length) texts.push(`Cut short, so later work is missing: ${listSome(cut, 4)}`);
