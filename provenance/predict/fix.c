@@ -117,6 +117,8 @@ double fix_factor(const struct job_graph *graph, const struct fix *fix, uint32_t
                    ? fix->factor
                    : 1;
     case FIX_COMMUNICATION: // At 0 the ranks would no longer wait for one another.
+        if (fix->spares_messages && label_is_message(label))
+            return 1;
         return label->activity == ACTIVITY_COMMUNICATION ? 0x1p-40 : 1;
     case FIX_PREFETCH:
         return !is_long_upload(graph, index) && !waits_for_long_upload(graph, label);

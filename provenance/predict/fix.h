@@ -34,7 +34,8 @@ struct fix {
     uint32_t place;      // An index into the graph's places, or ANY_PLACE.
     unsigned activities; // A bit for each enum activity.
     enum pattern pattern;
-    unsigned spared; // A bit for each enum pattern.
+    unsigned spared;          // A bit for each enum pattern.
+    uint32_t spares_messages; // FIX_COMMUNICATION leaves sends and receives as they are.
     double factor;
     struct slice line; // "path:line", of which the path may be only the end.
 };

@@ -57,6 +57,13 @@ struct job_label {
     bool is_backward, calls_backward, spare[2]; // Known only if the graph keeps origins.
 };
 
+/* Matching a send with its receive makes their nodes NODE_COLLECTIVE, but not their labels. */
+static inline bool label_is_message(const struct job_label *label)
+{
+    return label->kind == NODE_WORK && label->activity == ACTIVITY_COMMUNICATION &&
+           !(label->flags & NODE_COLLECTIVE);
+}
+
 /* Of all the nodes with one label. */
 struct label_totals {
     double ns, count;

@@ -82,8 +82,7 @@ static void pair_up(struct job_graph *graph, struct end one, struct end other, u
 
 static bool is_unmatched(const struct job_graph *graph, const struct step_node *node)
 {
-    return node->kind == NODE_WORK && !(node->flags & NODE_COLLECTIVE) &&
-           job_label(graph, node->label)->activity == ACTIVITY_COMMUNICATION;
+    return !(node->flags & NODE_COLLECTIVE) && label_is_message(job_label(graph, node->label));
 }
 
 /* A kernel with no route carries messages that are not counted, so the turns would be wrong. */
@@ -161,14 +160,14 @@ void join_messages(struct job_graph *graph, const uint32_t *windows)
     free(matcher.first_ends.items);
 }
 
-void warn_of_unmatched_messages(const struct job_graph *graph, struct warnings *warnings)
+double unmatched_messages(const struct job_graph *graph)
 {
     double count = 0, ns = 0;
     bool has_messages = false;
     ARRAY_EACH(rank, graph->ranks)
         has_messages |= rank->messages.count > 0;
     if (!has_messages)
-        return;
+        return 0;
     ARRAY_EACH(rank, graph->ranks) {
         for (size_t i = rank->step_starts.items[0]; i < rank->nodes.count; i++) {
             bool counts = is_unmatched(graph, &rank->nodes.items[i]);
@@ -176,7 +175,13 @@ void warn_of_unmatched_messages(const struct job_graph *graph, struct warnings *
             ns += counts ? (double)rank->nodes.items[i].duration_ns : 0;
         }
     }
-    if (ns > NOTABLE_SHARE * graph->step_ns * graph->steps)
+    return ns > NOTABLE_SHARE * graph->step_ns * graph->steps ? count : 0;
+}
+
+void warn_of_unmatched_messages(const struct job_graph *graph, struct warnings *warnings)
+{
+    double count = unmatched_messages(graph);
+    if (count > 0)
         warn(warnings,
              "%.0f send and receive kernels have no match on another rank, so their waiting counts "
              "as transfer, and predictions keep it; give every rank's profile of the same steps",

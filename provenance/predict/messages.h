@@ -8,8 +8,9 @@
  * a number for each rank, which it shares with the ranks that were profiled together with it. */
 void join_messages(struct job_graph *graph, const uint32_t *windows);
 
-/* Add a warning if a pipeline's ranks spend much time in messages that were not matched. `graph`
- * must be finished. */
+/* The number of a pipeline's kernels that were not matched, or 0 if they take little of the step.
+ * `graph` must be finished. */
+double unmatched_messages(const struct job_graph *graph);
 void warn_of_unmatched_messages(const struct job_graph *graph, struct warnings *warnings);
 
 #endif

@@ -128,6 +128,26 @@ def test_messages_with_no_match_get_a_warning(command):
     assert "24 send and receive kernels have no match" in kblame(command, job).stderr
 
 
+def explained_with(times, ranks):
+    job = save(run(times))
+    return explained(*(f"{job}/rank-{rank}.json" for rank in ranks))
+
+
+@pytest.mark.parametrize("times", [[9000, 2000, 5000], [2000, 9000, 5000], [2000, 2000, 5000]])
+@pytest.mark.parametrize("given", [slice(1), slice(1, 2), slice(2)], ids=["one", "other", "both"])
+def test_a_missing_slow_stage_is_not_taken_for_the_network_or_a_straggler(times, given):
+    found = explained_with(times, [rank for rank in range(3) if times[rank] < max(times)][given])
+    assert list(found) == ["pipeline"] and found["pipeline"]["gain_us"] == 0
+    assert "cannot tell" in found["pipeline"]["evidence"]
+    assert "every rank's profile" in found["pipeline"]["advice"]
+
+
+@pytest.mark.parametrize("ranks", [[0, 1], [1, 2]])
+def test_the_slow_stage_is_named_though_a_faster_one_is_missing(ranks):
+    found = explained_with([2000, 9000, 5000], ranks)
+    assert list(found) == ["pipeline"] and found["pipeline"]["source"] == "stage1.py:2"
+
+
 @pytest.mark.parametrize("seed", range(12))
 def test_streams_that_wait_in_a_circle_still_give_a_time(seed):
     """With kernels moved among the streams, the ranks' orders contradict one another."""

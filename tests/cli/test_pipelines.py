@@ -221,6 +221,24 @@ def test_messages_that_the_ranks_disagree_on_keep_their_time(wrong):
     assert predict(job)["predicted_us"] == pytest.approx(8000 + TRANSFER_US, rel=0.01)
 
 
+def test_collectives_keep_their_own_gain_beside_unmatched_messages():
+    job = Timeline(0)
+    for _ in range(STEPS):
+        with job.step():
+            job.run("net.py:1", 5000, dispatch=1)
+            exchange(job, recv(1), 9000, is_batched=False)
+            with job.line("reduce.py:1"):
+                job.issue("ncclDevKernel_AllReduce", 4000)
+                job.now += 1
+            job.sync("loop.py:1")
+    found = explained(job.save("rank-0.json"))
+    assert set(found) == {"pipeline", "communication"}
+    assert found["pipeline"]["source"] == "recv.py:1"
+    assert float(found["pipeline"]["evidence"].split()[8]) == pytest.approx(9, rel=0.01)
+    assert found["communication"]["source"] == "reduce.py:1"
+    assert found["communication"]["gain_us"] == pytest.approx(4000, rel=0.01)
+
+
 def test_a_batch_for_two_ranks_leaves_its_steps_unmatched():
     def redirect(events):
         for event in events:

@@ -3,6 +3,7 @@
 #include "analyze/findings/gains.h"
 #include "analyze/findings/straggler.h"
 #include "predict/collectives.h"
+#include "predict/messages.h"
 
 enum {
     MANY_COLLECTIVES = 100,
@@ -55,29 +56,47 @@ static double estimated_gain_ns(const struct finder *finder, double exposed_ns)
                              (double)finder->steps.count);
 }
 
+static bool is_collective(const struct job_label *label, unsigned unused)
+{
+    (void)unused;
+    return label->activity == ACTIVITY_COMMUNICATION && label->flags & NODE_COLLECTIVE;
+}
+
 void find_exposed_collectives(struct finder *finder)
 {
     double exposed_ns = total_in(finder, ACTIVITY_BIT(COMMUNICATION));
     if (!reaches_threshold(finder, exposed_ns))
         return;
-    struct fix fix = {.kind = FIX_COMMUNICATION};
+    // Unmatched sends and receives are mostly waiting, which the pipeline finding reports.
+    struct fix fix = {.kind = FIX_COMMUNICATION,
+                      .spares_messages = finder->graph && unmatched_messages(finder->graph) > 0};
     double gain_ns = gain_of(finder, fix, estimated_gain_ns(finder, exposed_ns));
     if (!reaches_threshold(finder, gain_ns))
         return;
     const struct job_graph *graph = &finder->evidence->graph;
-    const struct report_row *row = largest_in(finder, ACTIVITY_BIT(COMMUNICATION));
-    SCOPED_FREE char *part = part_here(finder, row, ACTIVITY_BIT(COMMUNICATION));
     struct collective_row total = collective_total(graph), messages = message_total(graph);
-    total = messages.transfer_ns > total.transfer_ns ? messages : total;
+    if (!fix.spares_messages && messages.transfer_ns > total.transfer_ns)
+        total = messages;
     SCOPED_BUFFER(detail);
     describe_collectives(graph, total, &detail);
-    add_at(finder, &finder->evidence->wall, row, gain_ns,
-           (struct finding){
-               .fix = fix,
-               .evidence = format_text("Collectives run for %.3f ms a step with no compute beside "
-                                       "them%s.%s",
-                                       ms(exposed_ns), part, buffer_terminate(&detail)),
-               .advice = advice_for(graph, total),
-               .assumption = format_text("the transfers are hidden entirely, which is the most "
-                                         "that any fix can do")});
+    struct finding finding = {
+        .fix = fix,
+        .advice = advice_for(graph, total),
+        .assumption = format_text(
+            "the transfers are hidden entirely, which is the most that any fix can do")};
+    if (fix.spares_messages) {
+        SCOPED_SUMS sums = job_sum_places(graph, is_collective, 0);
+        SCOPED_FREE char *part = largest_part(&sums);
+        finding.evidence =
+            format_text("Apart from sends and receives, collectives run for %.3f ms a step%s.%s",
+                        ms(sums.ns), part, buffer_terminate(&detail));
+        add_at_place(finder, sums.largest, gain_ns, finding);
+        return;
+    }
+    const struct report_row *row = largest_in(finder, ACTIVITY_BIT(COMMUNICATION));
+    SCOPED_FREE char *part = part_here(finder, row, ACTIVITY_BIT(COMMUNICATION));
+    finding.evidence =
+        format_text("Collectives run for %.3f ms a step with no compute beside them%s.%s",
+                    ms(exposed_ns), part, buffer_terminate(&detail));
+    add_at(finder, &finder->evidence->wall, row, gain_ns, finding);
 }

@@ -1,6 +1,7 @@
 /* Finds a pipeline's bubble: the time for which stages wait for one another's messages. */
 #include "analyze/findings/gains.h"
 #include "predict/collectives.h"
+#include "predict/messages.h"
 
 /* These also make other stages wait, and have findings of their own. */
 #define CAUSES (KIND_BIT(DATA) | KIND_BIT(HOST) | KIND_BIT(STRAGGLER) | KIND_BIT(IMBALANCE))
@@ -87,8 +88,42 @@ static const char *advice_for(bool is_uneven, bool is_even)
                      "schedule. `kblame collectives` shows which rank waits for which.";
 }
 
+static bool is_message(const struct job_label *label, unsigned unused)
+{
+    (void)unused;
+    return label_is_message(label);
+}
+
+/* With one end of a message unknown, the cause may be any stage or the network: no gain is known.
+ */
+static bool add_unmatched_waits(struct finder *finder)
+{
+    struct fix all = {.kind = FIX_COMMUNICATION};
+    struct fix others = {.kind = FIX_COMMUNICATION, .spares_messages = true};
+    double lost_ns = gain_of(finder, all, 0) - gain_of(finder, others, 0);
+    if (!reaches_threshold(finder, lost_ns))
+        return false;
+    SCOPED_SUMS sums = job_sum_places(finder->graph, is_message, 0);
+    add_at_place(
+        finder, sums.largest, 0,
+        (struct finding){
+            .is_always_listed = true,
+            .listed_as_ns = llround(lost_ns),
+            .evidence = format_text(
+                "Sends and receives hold up each step for %.3f ms. For some, the other end was not "
+                "found in these profiles, so kblame cannot tell waiting for another stage from "
+                "slow transfers, or say what a fix would gain.",
+                ms(lost_ns)),
+            .advice = "Give every rank's profile of the same steps. If you did, `kblame report "
+                      "--by rank` names the rank with the most work outside collectives."});
+    return true;
+}
+
 void find_pipeline_bubble(struct finder *finder)
 {
+    bool has_unmatched = unmatched_messages(finder->graph) > 0;
+    if (has_unmatched && add_unmatched_waits(finder))
+        return;
     struct collective_row total = message_total(finder->graph);
     if (!reaches_threshold(finder, total.waited_ns))
         return;
@@ -101,7 +136,8 @@ void find_pipeline_bubble(struct finder *finder)
     // A straggler's work is not its stage's, and a missing rank may have the most.
     bool is_known = !has_finding(finder, KIND_BIT(STRAGGLER) | KIND_BIT(IMBALANCE));
     bool is_uneven = is_known && loads.busiest && loads.most_ns > UNEVEN_RATIO * loads.mean_ns;
-    bool is_even = is_known && !is_uneven && finder->graph->rank_count >= finder->graph->world_size;
+    bool is_even = is_known && !is_uneven && !has_unmatched &&
+                   finder->graph->rank_count >= finder->graph->world_size;
     SCOPED_FREE char *busiest =
         is_uneven ? format_text(" Rank %d has the most work: %.3f ms of kernels a step, against a "
                                 "mean of %.3f ms. The largest part of the difference is here.",
