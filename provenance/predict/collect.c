@@ -8,6 +8,7 @@
 #include "conventions/roles.h"
 #include "model/excerpt.h"
 #include "predict/collectives.h"
+#include "predict/messages.h"
 #include "predict/patterns.h"
 
 /* Turns one summary's texts, stacks and keys into the job's. */
@@ -379,4 +380,5 @@ void job_graph_finish(struct job_graph *graph)
             rank->rank != NO_RANK && (rank == graph->ranks.items || rank[-1].rank != rank->rank);
     }
     graph->step_ns /= fmax(graph->steps, 1);
+    graph->unmatched_messages = count_unmatched_messages(graph);
 }

@@ -122,6 +122,8 @@ struct job_graph {
     struct label_totals *totals; // Per label.
     uint32_t peer_count, rank_count;
     double steps, step_ns; // Of all ranks together, and their measured mean.
+    // A pipeline's kernels that were not matched, or 0 if they take little of the step.
+    double unmatched_messages;
 };
 
 void job_graph_deinit(struct job_graph *graph);

@@ -160,7 +160,7 @@ void join_messages(struct job_graph *graph, const uint32_t *windows)
     free(matcher.first_ends.items);
 }
 
-double unmatched_messages(const struct job_graph *graph)
+double count_unmatched_messages(const struct job_graph *graph)
 {
     double count = 0, ns = 0;
     bool has_messages = false;
@@ -180,10 +180,9 @@ double unmatched_messages(const struct job_graph *graph)
 
 void warn_of_unmatched_messages(const struct job_graph *graph, struct warnings *warnings)
 {
-    double count = unmatched_messages(graph);
-    if (count > 0)
+    if (graph->unmatched_messages > 0)
         warn(warnings,
              "%.0f send and receive kernels have no match on another rank, so their waiting counts "
              "as transfer, and predictions keep it; give every rank's profile of the same steps",
-             count);
+             graph->unmatched_messages);
 }

@@ -8,9 +8,10 @@
  * a number for each rank, which it shares with the ranks that were profiled together with it. */
 void join_messages(struct job_graph *graph, const uint32_t *windows);
 
-/* The number of a pipeline's kernels that were not matched, or 0 if they take little of the step.
- * `graph` must be finished. */
-double unmatched_messages(const struct job_graph *graph);
+/* The value for `graph->unmatched_messages`. It needs the graph's steps and their mean. */
+double count_unmatched_messages(const struct job_graph *graph);
+
+/* `graph` must be finished. */
 void warn_of_unmatched_messages(const struct job_graph *graph, struct warnings *warnings);
 
 #endif

@@ -3,7 +3,6 @@
 #include "analyze/findings/gains.h"
 #include "analyze/findings/straggler.h"
 #include "predict/collectives.h"
-#include "predict/messages.h"
 
 enum {
     MANY_COLLECTIVES = 100,
@@ -69,7 +68,7 @@ void find_exposed_collectives(struct finder *finder)
         return;
     // Unmatched sends and receives are mostly waiting, which the pipeline finding reports.
     struct fix fix = {.kind = FIX_COMMUNICATION,
-                      .spares_messages = finder->graph && unmatched_messages(finder->graph) > 0};
+                      .spares_messages = finder->graph && finder->graph->unmatched_messages > 0};
     double gain_ns = gain_of(finder, fix, estimated_gain_ns(finder, exposed_ns));
     if (!reaches_threshold(finder, gain_ns))
         return;

@@ -1,7 +1,6 @@
 /* Finds a pipeline's bubble: the time for which stages wait for one another's messages. */
 #include "analyze/findings/gains.h"
 #include "predict/collectives.h"
-#include "predict/messages.h"
 
 /* These also make other stages wait, and have findings of their own. */
 #define CAUSES (KIND_BIT(DATA) | KIND_BIT(HOST) | KIND_BIT(STRAGGLER) | KIND_BIT(IMBALANCE))
@@ -94,8 +93,7 @@ static bool is_message(const struct job_label *label, unsigned unused)
     return label_is_message(label);
 }
 
-/* With one end of a message unknown, the cause may be any stage or the network: no gain is known.
- */
+/* With one end of a message unknown, any stage or the network may be the cause. */
 static bool add_unmatched_waits(struct finder *finder)
 {
     struct fix all = {.kind = FIX_COMMUNICATION};
@@ -121,7 +119,7 @@ static bool add_unmatched_waits(struct finder *finder)
 
 void find_pipeline_bubble(struct finder *finder)
 {
-    bool has_unmatched = unmatched_messages(finder->graph) > 0;
+    bool has_unmatched = finder->graph->unmatched_messages > 0;
     if (has_unmatched && add_unmatched_waits(finder))
         return;
     struct collective_row total = message_total(finder->graph);

@@ -3,7 +3,6 @@
 #include "analyze/findings/imbalance.h"
 #include "analyze/findings/slow_steps.h"
 #include "analyze/stragglers.h"
-#include "predict/messages.h"
 
 static double per_device_scale(const struct finder *finder)
 {
@@ -30,7 +29,7 @@ void find_straggler(struct finder *finder)
         add_uneven_ranks(finder);
     if (joins_ranks(finder) || gain_ns <= 0)
         return;
-    if (finder->graph && unmatched_messages(finder->graph) > 0)
+    if (finder->graph && finder->graph->unmatched_messages > 0)
         return; // These ranks are different stages, and may all be waiting for a missing one.
     struct rank_comparison ranks = compare_ranks(wall, report_table_whole(wall));
     const struct report_row *late = NULL;
