@@ -5,6 +5,7 @@
 #include "account/uncompiled.h"
 #include "conventions/devices.h"
 #include "conventions/layers.h"
+#include "conventions/operators.h"
 #include "model/credentials.h"
 #include "model/excerpt.h"
 
@@ -182,6 +183,8 @@ static void plan_key(struct report_plan *plan, struct summary_key key)
         while (slice_split_last(path, ".", &path, NULL) && path.length)
             ARRAY_PUSH(plan->targets, (struct row_target){named_row(plan, path), i});
     }
+    table->has_messages |= key.activity == ACTIVITY_COMMUNICATION &&
+                           is_send_receive(text_get(summary->symbols, key.kernel));
     ARRAY_PUSH(plan->keys,
                (struct key_plan){
                    .targets = {first, (uint32_t)plan->targets.count - first},

@@ -117,6 +117,7 @@ struct report_table {
     uint32_t device_name, device_count;
     uint32_t unknown_device; // The name of one whose limits are unknown.
     bool sampled, on_cpu, has_several_devices, has_jax;
+    bool has_messages; // Some communication is in send and receive kernels.
 };
 
 /* Defined in report_sums.c. */

@@ -54,6 +54,12 @@ struct rank_comparison compare_ranks(const struct report_table *table, const str
         (spread.sum - spread.sum_own - spread.least_collective * members) / (members - 1);
     double excess_ns = own_excess_ns(table, spread);
     bool has_collectives = in_all && spread.least_collective;
+    // Stages differ in their messages, so their waiting counts only where work explains it.
+    if (table->has_messages) {
+        has_collectives &= spread.rank_of_least_collective == spread.rank_of_most_own &&
+                           is_beyond_noise(table, &row->own_series, excess_ns);
+        waited_ns = MINIMUM(waited_ns, (int128)excess_ns);
+    }
     if (has_collectives && 2 * (double)waited_ns >= excess_ns &&
         is_beyond_noise(table, &row->collective_series, (double)waited_ns)) {
         ranks.straggler = spread.rank_of_least_collective;

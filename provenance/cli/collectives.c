@@ -17,7 +17,7 @@ static struct error *list_collectives(struct collectives_options *options, char 
     rows_choose_format(&printer, options->format);
     collective_rows_print(&input.graph, &printer);
     if (input.graph.collectives.count)
-        graph_input_print_ranks(&options->selection, &printer);
+        graph_input_print_ranks(&options->selection, &printer, "");
     return selection_outcome(&options->selection);
 }
 

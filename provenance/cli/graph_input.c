@@ -52,9 +52,10 @@ void graph_input_deinit(struct graph_input *input)
     job_totals_deinit(&input->job);
 }
 
-void graph_input_print_ranks(const struct selection *selection, const struct row_printer *printer)
+void graph_input_print_ranks(const struct selection *selection, const struct row_printer *printer,
+                             const char *more)
 {
     SCOPED_FREE char *ranks = selection_describe_ranks(selection);
     if (ranks && printer->format == FORMAT_TABLE)
-        print_wrapped(printer, "%s Waiting for the others counts as transfer.", ranks);
+        print_wrapped(printer, "%s Waiting for the others counts as transfer.%s", ranks, more);
 }

@@ -19,8 +19,9 @@ MUST_USE struct error *graph_input_read(struct graph_input *input, struct select
                                         char *const *paths);
 void graph_input_deinit(struct graph_input *input);
 
-/* End a table by saying that ranks are missing, if some are. */
-void graph_input_print_ranks(const struct selection *selection, const struct row_printer *printer);
+/* End a table by saying that ranks are missing, and then `more`, if some are. */
+void graph_input_print_ranks(const struct selection *selection, const struct row_printer *printer,
+                             const char *more);
 
 /* Warn if several `paths` hold unrelated jobs. A single folder is checked as it is read. */
 void graph_input_check_jobs(const struct job_graph *graph, char *const *paths);

@@ -81,7 +81,9 @@ static struct error *predict(struct predict_options *options, char *const *paths
     rows_choose_format(&printer, options->format);
     prediction_print(&input.graph, &input.job, options->fixes.items, options->fixes.count,
                      &printer);
-    graph_input_print_ranks(&options->selection, &printer);
+    graph_input_print_ranks(
+        &options->selection, &printer,
+        " Their own work is unknown, and may keep the step longer than predicted.");
     return selection_outcome(&options->selection);
 }
 

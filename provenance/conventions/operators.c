@@ -163,6 +163,11 @@ static const char collective_words[] =
     "all_reduce allreduce all_gather allgather reduce_scatter reducescatter all_to_all alltoall "
     "all-reduce all-gather reduce-scatter all-to-all collective-permute";
 
+bool is_send_receive(struct slice kernel)
+{
+    return slice_has_any(kernel, "sendrecv");
+}
+
 bool is_collective(struct slice name, bool on_device)
 {
     if (on_device) // A generated kernel is also named after the collective that it prepares for.

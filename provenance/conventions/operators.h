@@ -34,6 +34,8 @@ enum family kernel_family(struct slice name);
 
 /* Of a kernel if `on_device`, and otherwise of an operator. */
 bool is_collective(struct slice name, bool on_device);
+/* NCCL's kernel for a pipeline's messages, and for all_to_all. */
+bool is_send_receive(struct slice kernel);
 /* Whether an operator of this name shows that the job computes on a GPU, or on the CPU. */
 bool is_gpu_only_operator(struct slice name);
 bool is_cpu_only_operator(struct slice name);

@@ -1,12 +1,17 @@
 #include "predict/collectives.h"
 
+#include "model/route.h"
 #include "predict/messages.h"
+
+enum {
+    MOST_STAGES = 256
+};
 
 /* Interned: no field may leave padding. */
 struct step_key {
     uint32_t window; // Tells apart the profiles of one rank. A process with no rank has its own.
     uint32_t step;
-    uint64_t sequence; // A hash of the step's collectives, in order.
+    uint64_t sequence; // A hash of the rank's stage and of the step's collectives, in order.
 };
 
 struct call_key {
@@ -18,6 +23,7 @@ struct call_key {
 struct joiner {
     struct job_graph *graph;
     struct pool steps, calls;
+    struct table upstream; // From a rank to the one from which it receives before it sends.
 };
 
 static uint32_t step_number(const struct rank_graph *rank, size_t step)
@@ -71,11 +77,21 @@ static void number_windows(struct job_graph *graph, uint32_t *windows)
     }
 }
 
-/* The stages of a pipeline differ in their collectives, or in where they send and receive. */
-static uint64_t hash_sequence(const struct job_graph *graph, const struct rank_graph *rank,
+/* Ranks that receive from one another in a ring all count as the same stage. */
+static uint32_t stage_of(const struct joiner *joiner, const struct rank_graph *rank)
+{
+    uint32_t stage = 0, at = (uint32_t)rank->rank;
+    while (stage < MOST_STAGES && (at = table_get(&joiner->upstream, at)) != NONE)
+        stage++;
+    return stage;
+}
+
+/* Without routes, stages still differ in their collectives, or in where they send and receive. */
+static uint64_t hash_sequence(const struct joiner *joiner, const struct rank_graph *rank,
                               struct range step)
 {
-    uint64_t hash = 0;
+    const struct job_graph *graph = joiner->graph;
+    uint64_t hash = stage_of(joiner, rank);
     for (uint32_t i = step.first; i < step.first + step.count; i++) {
         const struct step_node *node = &rank->nodes.items[i];
         if (node->kind != NODE_WORK && !(node->flags & NODE_COLLECTIVE))
@@ -96,9 +112,12 @@ static void add_member(struct joiner *joiner, const struct rank_graph *rank, str
     struct job_graph *graph = joiner->graph;
     node->after = POOL_INTERN_STRUCT(&joiner->calls, key) - 1;
     if (node->after == graph->collectives.count)
-        ARRAY_PUSH(graph->collectives,
-                   (struct collective){.transfer_ns = INT64_MAX, .label = node->label});
+        ARRAY_PUSH(graph->collectives, (struct collective){.transfer_ns = INT64_MAX,
+                                                           .label = node->label,
+                                                           .peers = ARRAY_LAST(rank->peers)});
     struct collective *collective = &graph->collectives.items[node->after];
+    if (collective->peers != ARRAY_LAST(rank->peers))
+        collective->peers = NONE;
     collective->member_count++;
     collective->waited_ns += (double)node->duration_ns;
     collective->bytes = MAXIMUM(collective->bytes, bytes);
@@ -118,7 +137,8 @@ static void join_step(struct joiner *joiner, struct rank_graph *rank, uint32_t w
 {
     const struct job_graph *graph = joiner->graph;
     struct range nodes = rank_step_nodes(rank, step);
-    struct step_key step_key = {window, step_number(rank, step), hash_sequence(graph, rank, nodes)};
+    struct step_key step_key = {window, step_number(rank, step),
+                                hash_sequence(joiner, rank, nodes)};
     uint32_t peers = POOL_INTERN_STRUCT(&joiner->steps, step_key);
     ARRAY_PUSH(rank->peers, peers - 1);
     struct table counts[2] = {{0}};
@@ -151,6 +171,11 @@ void join_collectives(struct job_graph *graph)
     SCOPED_FREE uint32_t *windows = allocate_zeroed(graph->ranks.count, sizeof(*windows));
     drop_unshared_ends(graph);
     number_windows(graph, windows);
+    ARRAY_EACH(rank, graph->ranks) {
+        uint32_t first = rank->messages.count ? rank->messages.items->route : 0;
+        if (rank->rank != NO_RANK && route_receives(first) && !route_sends(first))
+            table_put(&joiner.upstream, (uint32_t)rank->rank, route_peer(first));
+    }
     for (size_t i = 0; i < graph->ranks.count; i++) {
         struct rank_graph *rank = &graph->ranks.items[i];
         const int64_t *bytes = rank->message_bytes.items;
@@ -166,6 +191,7 @@ void join_collectives(struct job_graph *graph)
     graph->peer_count = (uint32_t)joiner.steps.entries.count;
     pool_deinit(&joiner.steps);
     pool_deinit(&joiner.calls);
+    table_deinit(&joiner.upstream);
 }
 
 static int compare_rows(const void *first, const void *second, void *context)

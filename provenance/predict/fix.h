@@ -20,7 +20,7 @@ enum fix_kind {
     FIX_RECOMPUTE,     // Forward work is not run again.
     FIX_KERNELS,       // Kernels at `place` take `factor`, unless their pattern is in `spared`.
     FIX_COMMUNICATION, // Transfers take no time. Waiting for other ranks stays.
-    FIX_PIPELINE,      // Sends and receives take only their transfer, and the stages even out.
+    FIX_PIPELINE,      // What joins stages takes only its transfer, and the stages even out.
     FIX_LATE_START,    // Work starts as soon after its launch as is usual.
     FIX_IMBALANCE,     // No rank takes longer at `place` than its peers do.
     FIX_PREFETCH,      // Long uploads run beside the kernels, and nothing waits for them.

@@ -100,6 +100,7 @@ struct collective {
     int64_t bytes;
     double waited_ns; // By all the ranks together.
     uint32_t label, member_count;
+    uint32_t peers; // Its members', or NONE if it joins different stages.
     int last_rank;
     // Of a send with its receive:
     uint32_t link; // A text that names the group and the two ranks. It is 0 for a true collective.

@@ -1,5 +1,6 @@
 #include "predict/messages.h"
 
+#include "conventions/operators.h"
 #include "model/route.h"
 
 #define NOTABLE_SHARE 0.05 // Of the step.
@@ -160,22 +161,38 @@ void join_messages(struct job_graph *graph, const uint32_t *windows)
     free(matcher.first_ends.items);
 }
 
+/* Without PyTorch's note, a send and receive kernel may be an all_to_all's. */
+static bool has_noted_messages(const struct job_graph *graph)
+{
+    ARRAY_EACH(rank, graph->ranks)
+        if (rank->messages.count)
+            return true;
+    for (uint32_t i = 0; i < job_label_count(graph); i++) {
+        const struct job_label *label = job_label(graph, i);
+        if (label_is_message(label) && label->group &&
+            is_send_receive(job_text(graph, label->name)))
+            return true;
+    }
+    return false;
+}
+
+/* Only a missing rank's neighbours have any, so each rank is judged alone. */
 double count_unmatched_messages(const struct job_graph *graph)
 {
-    double count = 0, ns = 0;
-    bool has_messages = false;
-    ARRAY_EACH(rank, graph->ranks)
-        has_messages |= rank->messages.count > 0;
-    if (!has_messages)
+    if (!has_noted_messages(graph))
         return 0;
+    double count = 0;
+    bool is_notable = false;
     ARRAY_EACH(rank, graph->ranks) {
+        double ns = 0;
         for (size_t i = rank->step_starts.items[0]; i < rank->nodes.count; i++) {
             bool counts = is_unmatched(graph, &rank->nodes.items[i]);
             count += counts;
             ns += counts ? (double)rank->nodes.items[i].duration_ns : 0;
         }
+        is_notable |= ns > NOTABLE_SHARE * graph->step_ns * (double)rank->step_starts.count;
     }
-    return ns > NOTABLE_SHARE * graph->step_ns * graph->steps ? count : 0;
+    return is_notable ? count : 0;
 }
 
 void warn_of_unmatched_messages(const struct job_graph *graph, struct warnings *warnings)
@@ -183,6 +200,7 @@ void warn_of_unmatched_messages(const struct job_graph *graph, struct warnings *
     if (graph->unmatched_messages > 0)
         warn(warnings,
              "%.0f send and receive kernels have no match on another rank, so their waiting counts "
-             "as transfer, and predictions keep it; give every rank's profile of the same steps",
+             "as transfer, and predictions keep it; a match needs both ranks' profiles of the same "
+             "steps, with PyTorch's notes of the peer",
              graph->unmatched_messages);
 }

@@ -57,7 +57,9 @@ static void join(struct simulation *simulation, struct runner *runner, uint32_t 
     runner->next_waiting = meeting->waiting;
     meeting->waiting = runner;
     meeting->latest_ns = MAXIMUM(meeting->latest_ns, start_ns);
-    if (++meeting->arrived >= collective->member_count || runner->round < meeting->rounds_done)
+    bool is_free = simulation->frees_stages && collective->peers == NONE;
+    if (++meeting->arrived >= collective->member_count || runner->round < meeting->rounds_done ||
+        is_free)
         release(simulation, index);
 }
 

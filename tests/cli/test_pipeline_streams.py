@@ -1,5 +1,6 @@
 """1F1B schedules whose sends and receives wait on streams of their own, while the host goes on."""
 
+import json
 import random
 from collections import defaultdict
 from pathlib import Path
@@ -38,7 +39,17 @@ def exchange(job, kind, peer, stream, starts, buffers):
         wait_on_stream(job, MAIN, record(job, stream))
 
 
-def run_stage(stage, times, microbatches, buffers, starts):
+def clip_gradients(job, rank, starts):
+    """An all-reduce of all stages, as of the gradients' norm."""
+    starts[rank] = start = max(job.now + 1, job.free_at[0, MAIN])
+    with job.line("clip.py:1"):
+        job.now += 1
+        work = job.issue("ncclDevKernel_AllReduce", max(starts.values()) + 30 - start)
+        work["args"] |= {"Collective name": "allreduce", "Process Group Name": "0"}
+        job.now += 1
+
+
+def run_stage(stage, times, microbatches, buffers, starts, clips):
     def step(job):
         for way, batch in schedule(stage, len(times), microbatches):
             before, after = stage - way, stage + way
@@ -49,17 +60,21 @@ def run_stage(stage, times, microbatches, buffers, starts):
             if after in range(len(times)):
                 message = starts[job.steps, batch, stage, after]
                 exchange(job, "send", after, 30 + way, message, buffers)
+        if clips:
+            clip_gradients(job, stage, starts[job.steps])
         job.wait("cudaDeviceSynchronize")
 
     return looping(step, STEPS, rank=stage)
 
 
-def run(times, microbatches=4, buffers=False):
+def run(times, microbatches=4, buffers=False, clips=False):
     """Runs the stages again and again, until they agree on when each message began."""
     starts, before = defaultdict(dict), None
     while before != starts:
         before = {key: dict(ends) for key, ends in starts.items()}
-        jobs = [run_stage(i, times, microbatches, buffers, starts) for i in range(len(times))]
+        jobs = [
+            run_stage(i, times, microbatches, buffers, starts, clips) for i in range(len(times))
+        ]
     return jobs
 
 
@@ -162,3 +177,52 @@ def test_streams_that_wait_in_a_circle_still_give_a_time(seed):
     for flags in [], ["--cuda-graphs"], ["--without=recv.py:1"], ["--without=stage1.py:1"]:
         answer = predict(job, *flags)
         assert 0 < answer["predicted_us"] < 20 * answer["step_us"]
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_an_all_reduce_of_all_stages_does_not_hide_the_slow_one(seed):
+    draw = random.Random(seed)
+    times = [2000] * draw.randint(3, 6)
+    slow = draw.randrange(len(times))
+    times[slow] = draw.randrange(4000, 9000)
+    job = save(run(times, clips=True))
+    found = explained(job)
+    assert list(found) == ["pipeline"] and found["pipeline"]["source"] == f"stage{slow}.py:2"
+    mean_work_us = 4 * 3 * sum(times) / len(times)
+    left_us = predict(job)["step_us"] - found["pipeline"]["gain_us"]
+    assert mean_work_us < left_us < 1.1 * mean_work_us
+
+
+def test_notes_without_a_peer_are_not_taken_for_the_network():
+    jobs = run([2000, 5000, 2000])
+    for event in (event for job in jobs for event in job.events):
+        for name in "Src Rank", "Dst Rank":
+            event.get("args", {}).pop(name, None)
+    job = save(jobs)
+    found = explained(job)
+    assert list(found) == ["pipeline"] and "cannot tell" in found["pipeline"]["evidence"]
+    assert "have no match" in kblame("predict", job).stderr
+
+
+@pytest.mark.parametrize("ranks", [range(1, 6), range(5), [2]])
+def test_one_missing_stage_of_many_is_blamed_on_nothing_else(ranks):
+    assert list(explained_with([2000] * 6, ranks)) == ["pipeline"]
+
+
+def test_a_prediction_says_that_a_missing_rank_may_be_the_limit():
+    job = save(run([2000, 6000, 4000]))
+    for path in Path(job).iterdir():
+        trace = json.loads(path.read_text())
+        trace["distributedInfo"]["world_size"] = 3
+        path.write_text(json.dumps(trace))
+    assert "longer than predicted" not in " ".join(kblame("predict", job).stdout.split())
+    Path(job, "rank-2.json").unlink()
+    assert "longer than predicted" in " ".join(kblame("predict", job).stdout.split())
+
+
+def test_a_report_names_only_a_stage_that_has_more_work():
+    job = save(run([2000, 2000, 5000, 2000]))
+    shown = " ".join(kblame("report", job).stdout.split())
+    assert "the straggler is rank 2" in shown and "the others wait 36.000 ms" in shown
+    Path(job, "rank-2.json").unlink()
+    assert "the straggler is" not in kblame("report", job).stdout

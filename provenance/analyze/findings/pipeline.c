@@ -94,11 +94,8 @@ static bool is_message(const struct job_label *label, unsigned unused)
 }
 
 /* With one end of a message unknown, any stage or the network may be the cause. */
-static bool add_unmatched_waits(struct finder *finder)
+static bool add_unmatched_waits(struct finder *finder, double lost_ns)
 {
-    struct fix all = {.kind = FIX_COMMUNICATION};
-    struct fix others = {.kind = FIX_COMMUNICATION, .spares_messages = true};
-    double lost_ns = gain_of(finder, all, 0) - gain_of(finder, others, 0);
     if (!reaches_threshold(finder, lost_ns))
         return false;
     SCOPED_SUMS sums = job_sum_places(finder->graph, is_message, 0);
@@ -113,28 +110,25 @@ static bool add_unmatched_waits(struct finder *finder)
                 "slow transfers, or say what a fix would gain.",
                 ms(lost_ns)),
             .advice = "Give every rank's profile of the same steps. If you did, `kblame report "
-                      "--by rank` names the rank with the most work outside collectives."});
+                      "--by rank` shows whether one rank has more work than the others."});
     return true;
 }
 
-void find_pipeline_bubble(struct finder *finder)
+static bool add_bubble(struct finder *finder)
 {
-    bool has_unmatched = finder->graph->unmatched_messages > 0;
-    if (has_unmatched && add_unmatched_waits(finder))
-        return;
     struct collective_row total = message_total(finder->graph);
     if (!reaches_threshold(finder, total.waited_ns))
-        return;
+        return false;
     struct fix fix = {.kind = FIX_PIPELINE};
     double gain_ns = gain_after(finder, fix, CAUSES);
     if (!reaches_threshold(finder, gain_ns))
-        return;
+        return false;
     SCOPED_FREE char *condition = condition_text(finder, CAUSES);
     struct loads loads = loads_of(finder->graph);
     // A straggler's work is not its stage's, and a missing rank may have the most.
     bool is_known = !has_finding(finder, KIND_BIT(STRAGGLER) | KIND_BIT(IMBALANCE));
     bool is_uneven = is_known && loads.busiest && loads.most_ns > UNEVEN_RATIO * loads.mean_ns;
-    bool is_even = is_known && !is_uneven && !has_unmatched &&
+    bool is_even = is_known && !is_uneven && finder->graph->unmatched_messages <= 0 &&
                    finder->graph->rank_count >= finder->graph->world_size;
     SCOPED_FREE char *busiest =
         is_uneven ? format_text(" Rank %d has the most work: %.3f ms of kernels a step, against a "
@@ -157,4 +151,22 @@ void find_pipeline_bubble(struct finder *finder)
             .assumption = format_text("%sthe stages share the work evenly and never wait, which is "
                                       "the most that any fix can do",
                                       condition)});
+    return true;
+}
+
+void find_pipeline_bubble(struct finder *finder)
+{
+    if (finder->graph->unmatched_messages <= 0) {
+        add_bubble(finder);
+        return;
+    }
+    struct fix all = {.kind = FIX_COMMUNICATION};
+    struct fix others = {.kind = FIX_COMMUNICATION, .spares_messages = true};
+    if (add_unmatched_waits(finder, gain_of(finder, all, 0) - gain_of(finder, others, 0)) ||
+        add_bubble(finder))
+        return;
+    // Ranks that wait for a missing one can keep the step as it is, whatever the others gain.
+    struct collective_row total = collective_total(finder->graph);
+    add_unmatched_waits(finder, total_in(finder, ACTIVITY_BIT(COMMUNICATION)) - total.transfer_ns -
+                                    total.waited_ns);
 }

@@ -120,6 +120,14 @@ static char *describe_alone(const struct finder *finder, double gain_ns)
                : NULL;
 }
 
+/* The idle time per step that follows the row's waits, as far as they are long. */
+static double idle_after_ns(const struct finder *finder, const struct report_row *row)
+{
+    const struct report_row *gain = report_table_find(
+        &finder->evidence->wait_gains, report_table_text(&finder->evidence->waits, row->name));
+    return (double)gain->amount.value / (double)finder->steps.count;
+}
+
 /* When one wait goes, the next one often takes its place, so each alone gains little. What they
  * gain only together is divided among the lines by their waiting. */
 static void add_predicted(struct finder *finder)
@@ -148,6 +156,9 @@ static void add_predicted(struct finder *finder)
             fmax(together_ns - alone_ns, 0) * (double)place->row->amount.value / fmax(waited_ns, 1);
         bool needs_others = part_ns > place->gain_ns / 4;
         double gain_ns = place->gain_ns + (needs_others ? part_ns : 0);
+        // An unmatched receive that began earlier would only wait longer, which the graph misses.
+        if (finder->graph->unmatched_messages > 0)
+            gain_ns = fmin(gain_ns, idle_after_ns(finder, place->row));
         if (!place->row->location.file && !reaches_threshold(finder, gain_ns))
             continue;
         SCOPED_FREE char *others =
@@ -168,15 +179,12 @@ static void add_predicted(struct finder *finder)
     free(places.items);
 }
 
-/* Without a graph, a wait's gain is the idle time that follows it, as far as the wait is long. */
 static void add_estimated(struct finder *finder)
 {
     const struct report_table *waits = &finder->evidence->waits;
     row_list rows = report_table_sorted(waits);
     ARRAY_EACH(row, rows) {
-        const struct report_row *gain = report_table_find(&finder->evidence->wait_gains,
-                                                          report_table_text(waits, (*row)->name));
-        double gain_ns = (double)gain->amount.value / (double)finder->steps.count;
+        double gain_ns = idle_after_ns(finder, *row);
         if ((*row)->location.file || reaches_threshold(finder, gain_ns))
             add_at(finder, waits, *row, gain_ns,
                    (struct finding){.evidence = describe_waits(finder, *row, ""),

@@ -1,5 +1,6 @@
 #include "measure/wall/message_notes.h"
 
+#include "conventions/operators.h"
 #include "model/route.h"
 
 /* An operator that notes a message, or the launch of a kernel. */
@@ -29,7 +30,7 @@ static void add_kernels(const struct execution *execution, entry_array *entries)
     ARRAY_EACH(issued, execution->issued) {
         text_id name = profile->events.items[issued->work].name;
         if (table_get(&carries, name) == NONE)
-            table_put(&carries, name, slice_has_any(text_get(profile->symbols, name), "sendrecv"));
+            table_put(&carries, name, is_send_receive(text_get(profile->symbols, name)));
         if (!table_get(&carries, name))
             continue;
         uint32_t outer = execution->parent[issued->launch];
