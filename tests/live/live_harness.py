@@ -137,7 +137,8 @@ class Job:
         return sorted((e for e in events if e.get("ph") == "X"), key=lambda e: e["ts"])
 
     def markers(self, scenario):
-        return [e["name"] for e in self.events(scenario) if e["name"].startswith("kblame::run ")]
+        names = (event["name"].rstrip() for event in self.events(scenario))
+        return [name for name in names if name.startswith("kblame::run ")]
 
     def launches(self, scenario):
         return launches(self.profile(scenario), self.maps)

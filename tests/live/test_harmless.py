@@ -23,6 +23,22 @@ while signal.sigtimedwait(awaited, 0.5):
 sys.exit(count)
 """
 
+NEW_BUFFERS = """
+import resource, torch
+from kblame._torch.markers import event
+torch.set_num_threads(1)
+x = torch.ones(2**20)
+with torch.profiler.profile():
+    for length in [200, *range(24, 129, 8)]:
+        name = "kblame::line at=".ljust(length, "x")
+        before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+        for _ in range(40):
+            with event(name):
+                x + x
+        faults = resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before
+        print(faults * resource.getpagesize() // x.nbytes)
+"""
+
 
 @pytest.fixture(autouse=True)
 def in_scratch_folder(tmp_path, monkeypatch):
@@ -40,6 +56,11 @@ def compare(habit, *flags):
 def test_it_sees_the_same(habit):
     assert warnings(compare(habit)) == []
     assert report("kblame-out")
+
+
+def test_markers_of_any_length_let_a_tensors_memory_be_reused():
+    _warm_up, *counts = map(int, run(sys.executable, "-c", NEW_BUFFERS).stdout.split())
+    assert len(counts) == 14 and max(counts) < 20
 
 
 def test_no_exception_of_a_signal_handler_is_lost():

@@ -175,7 +175,8 @@ static inline void index_slice(struct indexer *indexer, const struct trace_event
                                  ? indexer->category.meaning
                                  : memo_set(&indexer->category, label,
                                             kineto_category(json_text(label, &indexer->scratch)));
-    if (category == CATEGORY_OPERATOR && slice_starts(name, "\"kblame::")) {
+    bool is_marker = category == CATEGORY_OPERATOR && slice_starts(name, "\"kblame::");
+    if (is_marker) {
         category = slice_starts(name, "\"" LINE_MARKER)    ? CATEGORY_FRAME
                    : slice_starts(name, "\"" COUNT_MARKER) ? CATEGORY_OTHER
                                                            : CATEGORY_OPERATOR;
@@ -199,10 +200,13 @@ static inline void index_slice(struct indexer *indexer, const struct trace_event
         read_links(indexer, source, event);
     else if (slice_starts(name, "\"<built-in "))
         return; // Never a source, and each names a different address.
-    event->name = source->escaped || !slice_starts(name, "\"")
-                      ? intern_value(indexer, name)
-                      : text_intern(indexer->profile->symbols,
-                                    (struct slice){name.data + 1, name.length - 2});
+    if (source->escaped || !slice_starts(name, "\"")) {
+        event->name = intern_value(indexer, name);
+        return;
+    }
+    struct slice text = {name.data + 1, name.length - 2};
+    // The plugin pads its markers with spaces.
+    event->name = text_intern(indexer->profile->symbols, is_marker ? slice_trim(text) : text);
 }
 
 static void index_flow(struct indexer *indexer, const struct trace_event *source, char phase)

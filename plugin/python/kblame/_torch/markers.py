@@ -14,11 +14,17 @@ from .private import HIDDEN_HOOKS
 
 EVENTS = Feature("profiles will have no markers", HIDDEN_HOOKS)
 
+# The profiler keeps a copy of each name. A shorter one fits into the scraps that glibc's memalign
+# leaves beside a CPU tensor, whose memory is then never reused: every call faults in new pages.
+_LEAST_LENGTH = 104
+
 _named_files: dict[str, None] = {}
 
 
 def event(text: str) -> Any:
     """A context that shows as an operator in any profile that is on when it is entered."""
+    if "=" in text and text.startswith("kblame::"):  # Spaces can only follow a marker's fields.
+        text = text.ljust(_LEAST_LENGTH)
     return torch._C._profiler._RecordFunctionFast(text)
 
 
